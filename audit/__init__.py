@@ -1,0 +1,1 @@
+"""The run folder: its tables, publishing, reading and the report."""

@@ -1,0 +1,6 @@
+"""`python -m ratioflow`."""
+
+from .main import main
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,1 @@
+"""One module for each command. Each imports its work when called, so that start-up is quick."""

@@ -1,0 +1,1 @@
+"""The configuration file, and an extract's way into DuckDB."""

@@ -1,0 +1,159 @@
+"""The configuration file."""
+
+import tomllib
+from dataclasses import dataclass
+from datetime import timedelta
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BeforeValidator, Field, model_validator
+
+from ratiocore.errors import InputError, suggestion
+from ratiocore.settings import ALL, Plan, Settings, Share, earlier_terms, parse
+
+CROSS = "×"
+"""Joins the names, and the codes, of a level and the columns that it is crossed with."""
+
+SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86400}
+
+
+def _duration(given: Any) -> Any:
+    if isinstance(given, str) and given[-1:] in SECONDS:
+        return float(given[:-1]) * SECONDS[given[-1]]
+    raise ValueError('write a duration as text with a unit, such as "90s", "30m", "36h" or "7d".')
+
+
+Duration = Annotated[timedelta, BeforeValidator(_duration)]
+Code = Annotated[str, Field(coerce_numbers_to_str=True)]
+
+
+class Source(Settings):
+    """[extract]: where the records are, and how they are written."""
+
+    path: str | Annotated[tuple[str, ...], Field(min_length=1)]
+    id: str
+    previous: str | None = None
+    weight: str | None = None
+    encoding: str = "utf-8"
+    separator: Annotated[str, Field(min_length=1, max_length=1)] | None = None
+    decimal: Literal[".", ","] | None = None
+    sheet: str | None = None
+    table: str | None = None
+    missing: tuple[Code, ...] = ()
+    missing_in: dict[str, tuple[Code, ...]] = Field(default_factory=dict)
+    max_age: Duration | None = None
+    max_shrink: Share = 0.05
+    settle: Duration = timedelta(seconds=30)
+
+
+class Lookup(Settings):
+    """A table that turns the `key` found in a level's column into a `code` and a `label`."""
+
+    path: str
+    key: str
+    code: str | None = None
+    label: str | None = None
+
+
+class Level(Settings):
+    """[[level]]: one level of the classification."""
+
+    name: Annotated[Code, Field(pattern=r"^[^:]+$")]
+    column: str
+    prefix: Annotated[int, Field(ge=1)] | None = None
+    lookup: Lookup | None = None
+    cross: tuple[str, ...] = ()
+
+    @property
+    def names(self) -> list[str]:
+        """This level, and the finer one that each crossing column adds."""
+        return [CROSS.join([self.name, *self.cross[:n]]) for n in range(len(self.cross) + 1)]
+
+
+class Expectation(Settings):
+    """[[expect]]: a Great Expectations expectation of the user's own."""
+
+    type: str
+    kwargs: dict[str, Any] = Field(default_factory=dict)
+    on_failure: Literal["warn", "fail_domain", "fail_run"] = "warn"
+
+
+class Operation(Settings):
+    """[run]: settings of the run itself."""
+
+    decisions: str | None = None
+    memory_limit: Annotated[str, Field(pattern=r"^\d+(\.\d+)? ?[MGT]i?B$")] = "1GB"
+
+
+class Document(Plan):
+    """The whole file."""
+
+    extract: Source
+    level: tuple[Level, ...] = ()
+    expect: tuple[Expectation, ...] = ()
+    run: Operation = Operation()
+
+    @model_validator(mode="after")
+    def _names_resolve(self) -> Self:
+        names = [ALL, *self.level_names]
+        if len({name.casefold() for name in names}) < len(names):
+            raise ValueError(f"each [[level]] needs a name of its own, other than '{ALL}'.")
+        for rule in self.impute:
+            for override in rule.override:
+                if (level := override.domain.partition(":")[0]) not in names:
+                    raise ValueError(f"no level is named '{level}'. {suggestion(level, names)}")
+        for name in self.amounts:
+            if earlier_terms(name) and not self.extract.previous:
+                raise ValueError(f"'{name}' needs last period. Set `previous` under [extract].")
+        if both := set(self.amount_columns) & {self.extract.id, *self.code_columns}:
+            raise ValueError(f"'{min(both)}' is used as an amount and as an id or code.")
+        return self
+
+    @property
+    def level_names(self) -> list[str]:
+        """Coarsest first, crossed levels included, without `all`."""
+        return [name for level in self.level for name in level.names]
+
+    @property
+    def code_columns(self) -> list[str]:
+        """The extract's columns that the levels are made from."""
+        return list(dict.fromkeys(c for level in self.level for c in (level.column, *level.cross)))
+
+    @property
+    def amount_columns(self) -> list[str]:
+        """The extract's columns that are read as numbers."""
+        weight = [self.extract.weight] if self.extract.weight else []
+        return list(dict.fromkeys([*self.columns, *weight]))
+
+
+@dataclass(frozen=True)
+class Config:
+    """A configuration file: where it is, its text, and what it says."""
+
+    path: Path
+    text: str
+    settings: Document
+
+    def beside(self, relative: str) -> Path:
+        """Paths in the file are relative to the file."""
+        return self.path.parent / Path(relative).expanduser()
+
+
+def parse_config(text: str, path: Path) -> Config:
+    try:
+        given = tomllib.loads(text)
+    except tomllib.TOMLDecodeError as error:
+        raise InputError(f"{path} is not valid TOML: {error}.") from None
+    return Config(path, text, parse(Document, given, str(path)))
+
+
+def load_config(path: Path) -> Config:
+    try:
+        text = path.read_text(encoding="utf-8-sig")
+    except OSError as error:
+        raise InputError(
+            f"{path}: {error.strerror}. `ratioflow init EXTRACT` writes a configuration."
+        ) from None
+    except UnicodeDecodeError:
+        raise InputError(f"{path} is not UTF-8 text. Save the configuration as UTF-8.") from None
+    return parse_config(text, path.absolute())

@@ -1,0 +1,36 @@
+"""DuckDB connections that keep records private, and the quoting of users' text in SQL."""
+
+from pathlib import Path
+
+import duckdb
+
+Connection = duckdb.DuckDBPyConnection
+
+
+def connect(
+    database: Path | None = None,
+    *,
+    read_only: bool = False,
+    spill: Path | None = None,
+    memory_limit: str | None = None,
+) -> Connection:
+    """Open a database (None: in memory) that downloads nothing and spills only into `spill`."""
+    settings: dict[str, str | bool | int | float | list[str]] = {
+        "autoinstall_known_extensions": False,
+        "temp_directory": str(spill or ""),
+    }
+    if memory_limit:
+        settings["memory_limit"] = memory_limit
+    connection = duckdb.connect(database or ":memory:", read_only=read_only, config=settings)
+    connection.execute("SET enable_progress_bar = false")
+    return connection
+
+
+def name(text: str) -> str:
+    """`text` as an SQL identifier."""
+    return '"' + text.replace('"', '""') + '"'
+
+
+def literal(text: str) -> str:
+    """`text` as an SQL string, for statements such as views that take no parameters."""
+    return "'" + text.replace("'", "''") + "'"

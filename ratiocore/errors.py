@@ -1,0 +1,23 @@
+"""Errors that the user can mend."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+
+class InputError(ValueError):
+    """Settings or data that cannot be used. The text says what is wrong, where, and what to do."""
+
+
+def suggestion(unknown: str, known: Iterable[str]) -> str:
+    """A sentence that offers the nearest known name, or lists the known ones."""
+    names = {name.casefold(): name for name in known}
+    if nearest := get_close_matches(unknown.casefold(), names, n=1):
+        return f"Did you mean '{names[nearest[0]]}'?"
+    return f"Known: {some(names.values(), 30)}." if names else ""
+
+
+def some(items: Iterable[object], most: int = 5) -> str:
+    """The first few items as text, with a count of the rest."""
+    texts = [str(item) for item in items]
+    rest = f" and {len(texts) - most:,} more" if len(texts) > most else ""
+    return ", ".join(texts[:most]) + rest

@@ -1,0 +1,222 @@
+"""What to impute and how. The configuration file and `impute` both parse into these types."""
+
+import re
+from collections import Counter
+from typing import Annotated, Any, Literal, Self, TypeVar
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
+
+from .errors import InputError, suggestion
+
+ALL = "all"
+"""The level above the coarsest, and the code of its one domain."""
+
+PREVIOUS = "previous."
+"""Starts the name of a predictor that comes from last period."""
+
+MOST_NEGATIVES = 0.02
+"""Share of negative values above which a target must say whether it is `signed`."""
+
+Positive = Annotated[float, Field(gt=0)]
+Share = Annotated[float, Field(ge=0, le=1)]
+Weight = Literal["tukey", "huber", "none"]
+Scale = Literal["aad", "mad", "mar"]
+Start = Literal["least_squares", "median"]
+
+CONDITION = re.compile(
+    r"\s*(?P<column>.+?)\s*(?P<test><=|>=|==|!=|<|>)\s*(?P<number>-?\d+\.?\d*)\s*"
+)
+
+
+class Settings(BaseModel):
+    """Immutable settings that refuse an unknown key and suggest the nearest known one."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, defer_build=True)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _known_keys(cls, given: Any) -> Any:
+        for key in given if isinstance(given, dict) else ():
+            if key not in cls.model_fields:
+                raise ValueError(f"unknown key '{key}'. {suggestion(str(key), cls.model_fields)}")
+        return given
+
+
+class Tuning(Settings):
+    """The settings of a target that a domain may override. None leaves it to the method."""
+
+    method: str = "ratio"
+    by: tuple[str, ...] = ()
+    min_donors: Annotated[int, Field(ge=1)] | None = None
+    fence: Positive | None = None
+    gamma: Annotated[float, Field(ge=-2, le=3)] | Literal["estimate"] | None = None
+    weight: Weight | None = None
+    scale: Scale | None = None
+    c: Positive | None = None
+    start: Start | None = None
+    tolerance: Positive | None = None
+    stages: Annotated[int, Field(ge=1, le=50)] | None = None
+    stop: Literal["cv", "aic", "none"] | None = None
+    sequence: tuple[str, ...] | None = None
+    ratio: float | None = None
+    max_imputed_share: Share | None = None
+    max_unfilled_share: Share | None = None
+
+
+class Override(Tuning):
+    """Settings for one domain, LEVEL:CODE, and the domains under it."""
+
+    domain: Annotated[str, Field(pattern=r"^[^:]+:.+$")]
+
+    def changes(self) -> dict[str, Any]:
+        return {key: getattr(self, key) for key in self.model_fields_set - {"domain"}}
+
+
+class Rule(Tuning):
+    """How one target is imputed."""
+
+    target: str
+    signed: bool | None = None
+    min: float | str | None = None
+    max: float | str | None = None
+    round: Annotated[int, Field(ge=-12, le=12)] | None = None
+    applies_if: str | None = None
+    last_resort: Literal["median", "mean"] | None = None
+    override: tuple[Override, ...] = ()
+
+    @model_validator(mode="after")
+    def _coherent(self) -> Self:
+        if self.target in self.predictors:
+            raise ValueError(f"'{self.target}' cannot predict itself. Take it out of `by`.")
+        if self.applies_if is not None and not CONDITION.fullmatch(self.applies_if):
+            raise ValueError('`applies_if` compares a column with a number, as in "employees > 0".')
+        if isinstance(self.min, float) and isinstance(self.max, float) and self.min > self.max:
+            raise ValueError("`min` is above `max`.")
+        _refuse_repeats("override of", [override.domain for override in self.override])
+        for tuning in (self, *self.override):
+            _refuse_repeats("predictor", list(tuning.by))
+        return self
+
+    @property
+    def predictors(self) -> list[str]:
+        """The predictors of the rule and of its overrides."""
+        return list(dict.fromkeys(x for tuning in (self, *self.override) for x in tuning.by))
+
+    @property
+    def condition(self) -> tuple[str, str, float] | None:
+        """`applies_if` as column, comparison and number."""
+        found = CONDITION.fullmatch(self.applies_if or "")
+        return (found["column"], found["test"], float(found["number"])) if found else None
+
+    @property
+    def amounts(self) -> list[str]:
+        """Every amount that the rule reads, last period's included."""
+        bounds = [bound for bound in (self.min, self.max) if isinstance(bound, str)]
+        tested = [self.condition[0]] if self.condition else []
+        return list(dict.fromkeys([self.target, *self.predictors, *bounds, *tested]))
+
+
+class Balance(Settings):
+    """The parts add up to the total."""
+
+    parts: Annotated[tuple[str, ...], Field(min_length=1)]
+    total: str
+
+    @model_validator(mode="after")
+    def _distinct(self) -> Self:
+        _refuse_repeats("column", self.columns)
+        return self
+
+    @property
+    def columns(self) -> list[str]:
+        return [*self.parts, self.total]
+
+    def __str__(self) -> str:
+        return f"{' + '.join(self.parts)} = {self.total}"
+
+
+class Thousands(Settings):
+    """What to do about amounts that were keyed a thousand times too large."""
+
+    correct: bool = False
+    witnesses: tuple[str, ...] = ()
+
+
+class Plan(Settings):
+    """The rules for all targets."""
+
+    impute: Annotated[tuple[Rule, ...], Field(min_length=1)]
+    balance: tuple[Balance, ...] = ()
+    thousands: Thousands = Thousands()
+
+    @model_validator(mode="after")
+    def _one_rule_each(self) -> Self:
+        _refuse_repeats("target", [rule.target for rule in self.impute])
+        balanced = {column for balance in self.balance for column in balance.columns}
+        for rule in self.impute:
+            if not (rule.by or rule.last_resort or rule.target in balanced):
+                raise ValueError(f"'{rule.target}' has no predictor. List some in `by`.")
+        return self
+
+    @property
+    def rules(self) -> dict[str, Rule]:
+        """A rule for each target. A column of a balance is a target too: it can be deduced."""
+        rules = {rule.target: rule for rule in self.impute}
+        for balance in self.balance:
+            rules |= {name: Rule(target=name) for name in balance.columns if name not in rules}
+        return rules
+
+    @property
+    def amounts(self) -> list[str]:
+        """Every amount that the plan reads, last period's included."""
+        named = [name for rule in self.rules.values() for name in rule.amounts]
+        return list(dict.fromkeys([*named, *self.thousands.witnesses]))
+
+    @property
+    def columns(self) -> list[str]:
+        """The columns of this period's extract that hold amounts."""
+        return columns_behind(self.amounts)
+
+    def columns_used_by(self, target: str) -> list[str]:
+        """The columns of this period's extract on which a target's values depend."""
+        linked = [name for rule in self.balance if target in rule.columns for name in rule.columns]
+        return columns_behind([*self.rules[target].amounts, *linked])
+
+
+def earlier_terms(name: str) -> list[str]:
+    """[y] for `previous.y`, [y, x] for `previous.y/x`, and nothing for this period's amounts."""
+    return name.removeprefix(PREVIOUS).split("/", 1) if name.startswith(PREVIOUS) else []
+
+
+def columns_behind(amounts: list[str]) -> list[str]:
+    """This period's columns among `amounts`, with the x of each `previous.y/x`."""
+    groups = [earlier_terms(name)[1:] if earlier_terms(name) else [name] for name in amounts]
+    return list(dict.fromkeys(name for group in groups for name in group))
+
+
+def _refuse_repeats(what: str, names: list[str]) -> None:
+    for name, count in Counter(names).items():
+        if count > 1:
+            raise ValueError(f"the {what} '{name}' stands twice. Keep one.")
+
+
+SettingsT = TypeVar("SettingsT", bound=Settings)
+
+
+def parse(kind: type[SettingsT], given: dict[str, Any], source: str) -> SettingsT:
+    """Validate settings, and word the first fault for a person."""
+    try:
+        return kind.model_validate(given)
+    except ValidationError as error:
+        fault = error.errors()[0]
+        where: list[str] = []
+        for part in fault["loc"]:
+            if isinstance(part, int):
+                where[-1] += f" #{part + 1}"
+            elif "[" not in part and part not in {"float", "constrained-float", "str"}:
+                where.append(part)  # the others name the member of a union that was tried
+        problem = {
+            "missing": "this key is required.",
+            "tuple_type": "a list is expected, in square brackets; or a [[table]], in double ones.",
+        }.get(fault["type"], fault["msg"].removeprefix("Value error, "))
+        raise InputError(f"{', '.join([source, *where])}: {problem}") from None
