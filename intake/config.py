@@ -6,7 +6,7 @@ from datetime import timedelta
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, Field, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from ratiocore.errors import InputError, suggestion
 from ratiocore.settings import ALL, Plan, Settings, Share, earlier_terms, parse
@@ -27,18 +27,41 @@ Duration = Annotated[timedelta, BeforeValidator(_duration)]
 Code = Annotated[str, Field(coerce_numbers_to_str=True)]
 
 
-class Source(Settings):
+def _encoding(given: str) -> str:
+    try:
+        "".encode(given)
+    except (LookupError, ValueError):
+        raise ValueError('no such encoding. Try "utf-8", "cp932" or "cp1252".') from None
+    return given
+
+
+def _separator(given: str) -> str:
+    given = "\t" if given in ("\\t", "tab") else given
+    if len(given) != 1 or given in '"\r\n':
+        raise ValueError('one character is expected, such as ";" or "\\t".')
+    return given
+
+
+Encoding = Annotated[str, AfterValidator(_encoding)]
+
+
+class Layout(Settings):
+    """How to find the table in a file."""
+
+    encoding: Encoding = "utf-8"
+    separator: Annotated[str, AfterValidator(_separator)] | None = None
+    sheet: Code | None = None
+    table: str | None = None
+
+
+class Source(Layout):
     """[extract]: where the records are, and how they are written."""
 
     path: str | Annotated[tuple[str, ...], Field(min_length=1)]
     id: str
     previous: str | None = None
     weight: str | None = None
-    encoding: str = "utf-8"
-    separator: Annotated[str, Field(min_length=1, max_length=1)] | None = None
     decimal: Literal[".", ","] | None = None
-    sheet: str | None = None
-    table: str | None = None
     missing: tuple[Code, ...] = ()
     missing_in: dict[str, tuple[Code, ...]] = Field(default_factory=dict)
     max_age: Duration | None = None
@@ -53,6 +76,8 @@ class Lookup(Settings):
     key: str
     code: str | None = None
     label: str | None = None
+    encoding: Encoding | None = None
+    sheet: Code | None = None
 
 
 class Level(Settings):

@@ -1,0 +1,193 @@
+"""Amounts as people write them, turned into numbers in SQL, and the choice of the decimal mark."""
+
+import re
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from enum import IntEnum
+
+from ratiocore.errors import InputError
+
+from .database import literal
+from .table import SPACE, Column, trimmed
+
+GAPS = ("", ".", "NA", "N/A", "#N/A", "<NA>", "NAN", "NULL")
+OTHER = {".": ",", ",": "."}
+
+WIDE = "０１２３４５６７８９．，＋（）－−–△▲’" + SPACE
+NARROW = "0123456789.,+()-----'" + " " * len(SPACE)
+CURRENCY = " ?[$€£¥￥円] ?"
+EITHER = r"[+-]?[1-9]\d{0,2}[.,]\d{3}"
+"""1.234 and 1,234 are numbers under either mark, a thousandfold apart."""
+
+OUTVOTED = 20
+"""Values that are this many times rarer than their rivals may be slips, and settle nothing."""
+
+
+class Shows(IntEnum):
+    """What the way that an amount is written says about the decimal mark."""
+
+    POINT = 1
+    COMMA = 2
+    EITHER_WITH_POINT = 3
+    EITHER_WITH_COMMA = 4
+
+
+ONLY = {".": Shows.POINT, ",": Shows.COMMA}
+OPEN = {".": Shows.EITHER_WITH_POINT, ",": Shows.EITHER_WITH_COMMA}
+
+
+def _is_number(text: str, mark: str) -> str:
+    grouped = [rf"[1-9]\d{{0,2}}([{sign}]\d{{3}})+" for sign in (OTHER[mark], " ", "'")]
+    lakhs = [r"[1-9]\d?(,\d\d)+,\d{3}"] if mark == "." else []
+    whole = "|".join([r"\d+", *grouped, *lakhs])
+    pattern = rf"[+-]?(({whole})([{mark}]\d*)?|[{mark}]\d+)([eE][+-]?\d{{1,3}})?"
+    return f"regexp_full_match({text}, {literal(pattern)})"
+
+
+def _digits(number: str) -> str:
+    """The significant digits of a number's text."""
+    return f"trim(regexp_replace({number}, '[eE].*|\\D', '', 'g'), '0')"
+
+
+@dataclass(frozen=True)
+class Amount:
+    """The SQL that reads one column. Each of `steps` is a projection over those before it.
+
+    Plain numbers are cast at once, so that only the others pay for regular expressions.
+    """
+
+    column: Column
+    alias: str
+    mark: str
+    missing: Sequence[str]
+
+    @property
+    def steps(self) -> list[str]:
+        a, strip = self.alias, literal(f"{OTHER[self.mark]} '")
+        return [
+            f"{self._text()} AS {a}_text",
+            f"{self._plain()} AS {a}_plain",
+            f"CASE WHEN {a}_plain IS NULL AND {a}_text IS NOT NULL THEN {self._tidy()} END"
+            f" AS {a}_tidy",
+            f"""CASE WHEN {a}_tidy IS NULL THEN NULL WHEN {_is_number(f"{a}_tidy", self.mark)}
+                THEN replace(translate({a}_tidy, {strip}, ''), ',', '.') END AS {a}_bare""",
+            f"coalesce({a}_plain, try_cast({a}_bare AS DOUBLE)) AS {a}_number",
+        ]
+
+    def _text(self) -> str:
+        """The value as text, unless it is a number already that a DOUBLE surely holds."""
+        sql, kind = self.column.sql, self.column.type
+        text = f"{sql}::VARCHAR"
+        if kind in ("FLOAT", "DOUBLE"):
+            return f"CASE WHEN isinf({sql}) THEN {text} END"
+        if self.column.numeric:
+            return (
+                f"CASE WHEN abs({sql}::DOUBLE) >= 1e15 THEN {text} END" if "INT" in kind else text
+            )
+        return (
+            f"CASE WHEN {self.column.number} IS NULL THEN {text} END"
+            if self.column.number
+            else text
+        )
+
+    def _plain(self) -> str:
+        text, sql = f"{self.alias}_text", self.column.sql
+        if self.column.numeric:
+            number = f"coalesce({text}::DOUBLE, {sql}::DOUBLE)"
+            return f"CASE WHEN isfinite({sql}::DOUBLE) THEN {number} END"
+        # DuckDB's cast is lenient: it takes 1_0, +-1, inf and nan.
+        plain = f"{text} >= '0' AND {text} < ':' AND NOT contains({text}, '_')"
+        if self.missing:
+            plain += f" AND {text} NOT IN ({', '.join(map(literal, self.missing))})"
+        if self.mark == ",":
+            plain += f" AND NOT contains({text}, '.')"
+            text = f"replace({text}, ',', '.')"
+        cast = f"CASE WHEN {plain} THEN try_cast({text} AS DOUBLE) END"
+        return f"coalesce({self.column.number}, {cast})" if self.column.number else cast
+
+    def _tidy(self) -> str:
+        """ASCII with any sign in front and no currency, or NULL for a gap."""
+        text = f"trim(translate({self.alias}_text, {literal(WIDE)}, {literal(NARROW)}))"
+        tidy = text
+        for pattern, replacement in [
+            (rf"^([-+(]?){CURRENCY}([^$€£¥￥円]+)$|^([^$€£¥￥円]+?){CURRENCY}(\)?)$", r"\1\2\3\4"),
+            (r"^(?:\( *(.+?) *\)|- *(.+)|(.+?) *-)$", r"-\1\2\3"),
+        ]:
+            tidy = f"regexp_replace({tidy}, {literal(pattern)}, {literal(replacement)})"
+        gap = f"upper({text}) IN ({', '.join(map(literal, GAPS))})"
+        if self.missing:
+            codes = ", ".join(map(literal, self.missing))
+            gap += f" OR {trimmed(f'{self.alias}_text')} IN ({codes})"
+        return f"CASE WHEN {gap} THEN NULL ELSE {tidy} END"
+
+    @property
+    def _is_code(self) -> str:
+        """A missing-value code that is a number stands for that number, however it is written."""
+        codes = [code for code in self.missing if re.fullmatch(r"-?\d+(\.\d+)?", code, re.ASCII)]
+        listed = ", ".join(f"'{code}'::DOUBLE" for code in codes if not re.fullmatch(EITHER, code))
+        if self.column.numeric:
+            listed = ", ".join(f"'{code}'::DOUBLE" for code in codes)
+        return f"{self.alias}_number IN ({listed})" if listed else "false"
+
+    @property
+    def value(self) -> str:
+        number = f"{self.alias}_number"
+        return f"CASE WHEN isfinite({number}) AND NOT {self._is_code} THEN {number} END"
+
+    @property
+    def original(self) -> str:
+        """The text where it is unreadable, or has digits that the value lacks; else NULL."""
+        a = self.alias
+        written = f"coalesce({a}_bare, {a}_text)"
+        return f"""CASE
+            WHEN {a}_number IS NULL THEN CASE WHEN {a}_tidy IS NOT NULL THEN {a}_text END
+            WHEN isinf({a}_number) THEN {a}_text
+            WHEN {a}_text IS NULL OR strlen({a}_text) <= 15 OR {self._is_code} THEN NULL
+            WHEN {a}_number::VARCHAR = {a}_text THEN NULL
+            WHEN {_digits(written)} <> {_digits(f"{a}_number::VARCHAR")} THEN {a}_text END"""
+
+    @property
+    def shows(self) -> str:
+        """The flag of `Shows` that the value earns, or 0."""
+        if self.column.numeric:
+            return "0"
+        a = self.alias
+        text = f"(CASE WHEN {a}_plain IS NULL THEN {a}_tidy ELSE {a}_text END)"
+        return f"""CASE
+            WHEN {a}_tidy IS NULL AND ({a}_plain IS NULL OR {a}_text IS NULL
+                OR NOT contains({a}_text, '{self.mark}')) THEN 0
+            WHEN {a}_tidy IS NULL AND {a}_text NOT LIKE '%{self.mark}___' THEN {ONLY[self.mark]:d}
+            WHEN NOT contains({text}, '.') AND NOT contains({text}, ',') THEN 0
+            WHEN regexp_full_match({text}, {literal(EITHER)})
+                THEN if(contains({text}, '.'), {OPEN["."]:d}, {OPEN[","]:d})
+            WHEN {_is_number(text, ".")} THEN {Shows.POINT:d}
+            WHEN {_is_number(text, ",")} THEN {Shows.COMMA:d}
+            ELSE 0 END"""
+
+
+def decimal_mark(
+    counts: Mapping[Shows, int], usual: str | None, first: Callable[[Shows], str]
+) -> str | None:
+    """The mark that a whole file shows, or None if no value depends on it.
+
+    `counts` has the number of amounts with each flag, and `first` says where one stands.
+    """
+    advice = 'Set `decimal = "."` or `decimal = ","` under [extract].'
+    mark = max(ONLY, key=lambda mark: counts[ONLY[mark]])
+    support, against = counts[ONLY[mark]], counts[ONLY[OTHER[mark]]]
+    if against * OUTVOTED > support:
+        raise InputError(
+            f"{first(Shows.POINT)} is written for a decimal point, but {first(Shows.COMMA)} "
+            f"for a decimal comma. Write them alike. Or: {advice}"
+        )
+    if support and (mark == usual or support * OUTVOTED >= counts[OPEN[mark]]):
+        return mark
+    unsettled = [sign for sign in (mark, OTHER[mark]) if counts[OPEN[sign]]]
+    if not unsettled:
+        return None
+    if usual and not support:
+        return usual
+    raise InputError(
+        f"{first(OPEN[unsettled[0]])} is ambiguous: its '{unsettled[0]}' may mark decimals or "
+        f"thousands, and the rest of the file does not settle which. {advice}"
+    )

@@ -1,0 +1,158 @@
+"""Copies opened files into one stored table, converting each value on the way."""
+
+import hashlib
+from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TypeVar
+
+import duckdb
+
+from ratiocore.errors import InputError
+
+from .amounts import Amount, Shows, decimal_mark
+from .config import Source
+from .database import Connection, literal
+from .extract import File
+from .formats import blaming
+from .header import Columns
+from .table import Table, key, trimmed
+
+STORED = "stored_records"
+"""Its columns are numbered, so that none can hide DuckDB's rowid, which counts the records."""
+
+T = TypeVar("T")
+
+
+def fingerprint(path: Path) -> tuple[str, int, int]:
+    """A file's SHA-256, size and lines, those that are empty at its end aside."""
+    digest, size, breaks, last = hashlib.sha256(), 0, 0, b""
+    with path.open("rb") as file:
+        while chunk := file.read(2**20):
+            digest.update(chunk)
+            size += len(chunk)
+            breaks += chunk.count(b"\n")
+            last = chunk
+    return digest.hexdigest(), size, breaks + 1 - last[len(last.rstrip(b"\r\n")) :].count(b"\n")
+
+
+def scanning(table: Table, scan: Callable[[Table], T]) -> tuple[Table, T]:
+    """Scan a table, or else its tidied form; and say which it was."""
+    with blaming(table.path):
+        if table.tidied:
+            with suppress(duckdb.InvalidInputException):
+                return table, scan(table)
+            table = table.tidied()
+        return table, scan(table)
+
+
+@dataclass
+class Loader:
+    """For the column `stored[name]`, an amount also gets `…_original` and `…_shows`."""
+
+    connection: Connection
+    source: Source
+    headers: Sequence[Columns]
+    codes: Sequence[str]
+    amounts: Sequence[str]
+    derived: Mapping[str, str] = field(default_factory=dict)
+    """More columns to store, as SQL over the others."""
+
+    @property
+    def stored(self) -> dict[str, str]:
+        return {name: f"v{n}" for n, name in enumerate(self.headers[0])}
+
+    def load(self, tables: Sequence[Table]) -> list[File]:
+        """One pass, unless a file turns out to have the other decimal mark."""
+        tables = list(tables)
+        marks = [self.source.decimal or "." for _ in tables]
+        with ThreadPoolExecutor(1) as pool:
+            paths = dict.fromkeys(p for table in tables for p in (table.path, table.scanned) if p)
+            prints = {path: pool.submit(fingerprint, path) for path in paths}
+            files = self._fill(tables, marks, prints)
+            shown, start = [], 0
+            for table, file, mark in zip(tables, files, marks, strict=True):
+                shown.append(self.source.decimal or self._mark(table, file, start) or mark)
+                start += file.rows
+            if shown != marks:
+                self.connection.execute(f"DROP TABLE {STORED}")
+                files = self._fill(tables, shown, prints)
+        return files
+
+    def _fill(
+        self,
+        tables: list[Table],
+        marks: Sequence[str],
+        prints: Mapping[Path, Future[tuple[str, int, int]]],
+    ) -> list[File]:
+        files = []
+        for n, mark in enumerate(marks):
+
+            def insert(table: Table, n: int = n, mark: str = mark) -> int:
+                verb = f"INSERT INTO {STORED}" if n else f"CREATE TABLE {STORED} AS"
+                query = self._query(table, self.headers[n], mark)
+                return int(self.connection.execute(f"{verb} {query}").fetchall()[0][0])
+
+            table, rows = scanning(tables[n], insert)
+            if not rows:
+                raise InputError(
+                    f"{table.path} has a header but no records. Check that it was delivered whole."
+                )
+            tables[n] = table
+            sha256, size, _ = prints[table.path].result()
+            lines = prints[table.scanned or table.path].result()[2]
+            files.append(File(table.path, sha256, size, rows, table.places(rows, lines)))
+        return files
+
+    def _missing(self, name: str) -> list[str]:
+        own = [
+            c for given, cs in self.source.missing_in.items() if key(given) == key(name) for c in cs
+        ]
+        return [code.strip() for code in (*own, *(self.source.missing * (name in self.amounts)))]
+
+    def _query(self, table: Table, header: Columns, mark: str) -> str:
+        values, amounts = [], []
+        for name, alias in self.stored.items():
+            column = header[name]
+            if name in self.amounts:
+                amounts.append(amount := Amount(column, alias, mark, self._missing(name)))
+                shows = "0" if self.source.decimal else amount.shows
+                values += [
+                    f"{amount.value} AS {alias}",
+                    f"{amount.original} AS {alias}_original",
+                    f"({shows})::UTINYINT AS {alias}_shows",
+                ]
+            elif name in self.codes:
+                code = trimmed(column.text)
+                for missing in self._missing(name):
+                    code = f"list_filter([{code}], lambda c: c <> {literal(missing)})[1]"
+                values.append(f"{code} AS {alias}")
+            else:
+                alike = len({other[name].type for other in self.headers}) == 1
+                values.append(f"{column.sql if alike else column.text} AS {alias}")
+        source = table.source
+        for steps in zip(*(amount.steps for amount in amounts), strict=True):
+            source = f"(SELECT *, {', '.join(steps)} FROM {source})"
+        derived = "".join(f", {sql} AS {alias}" for alias, sql in self.derived.items())
+        return f"SELECT *{derived} FROM (SELECT {', '.join(values)} FROM {source})"
+
+    def _mark(self, table: Table, file: File, start: int) -> str | None:
+        """The decimal mark that all of one file's amounts show."""
+        counts = dict.fromkeys(Shows, 0)
+        firsts: dict[Shows, tuple[int, str]] = {}
+        for name in self.amounts:
+            shows = f"{self.stored[name]}_shows"
+            for flag, count, row in self.connection.execute(
+                f"SELECT {shows}, count(*), min(rowid) FROM {STORED} WHERE {shows} > 0 "
+                f"AND rowid >= {start} AND rowid < {start + file.rows} GROUP BY ALL"
+            ).fetchall():
+                counts[Shows(flag)] += count
+                firsts.setdefault(Shows(flag), (row - start, name))
+
+        def first(flag: Shows) -> str:
+            row, name = firsts[flag]
+            return f"{file.path} {file.places.find([row])[0]}, column '{name}',"
+
+        return decimal_mark(counts, table.usual_decimal, first)
