@@ -92,6 +92,8 @@ class Rule(Tuning):
             raise ValueError('`applies_if` compares a column with a number, as in "employees > 0".')
         if isinstance(self.min, float) and isinstance(self.max, float) and self.min > self.max:
             raise ValueError("`min` is above `max`.")
+        if not self.signed and any((t.ratio or 0) < 0 for t in (self, *self.override)):
+            raise ValueError("a negative `ratio` needs `signed = true`.")
         _refuse_repeats("override of", [override.domain for override in self.override])
         for tuning in (self, *self.override):
             _refuse_repeats("predictor", list(tuning.by))
@@ -101,6 +103,10 @@ class Rule(Tuning):
     def predictors(self) -> list[str]:
         """The predictors of the rule and of its overrides."""
         return list(dict.fromkeys(x for tuning in (self, *self.override) for x in tuning.by))
+
+    @property
+    def confined(self) -> bool:
+        return any(setting is not None for setting in (self.min, self.max, self.round))
 
     @property
     def condition(self) -> tuple[str, str, float] | None:
@@ -176,6 +182,18 @@ class Plan(Settings):
     def columns(self) -> list[str]:
         """The columns of this period's extract that hold amounts."""
         return columns_behind(self.amounts)
+
+    @property
+    def groups(self) -> list[list[str]]:
+        """The targets, with those that a balance or a bound ties together in one group."""
+        targets = list(self.rules)
+        groups = [{target} for target in targets]
+        bounds = [[rule.target, rule.min, rule.max] for rule in self.impute]
+        for tie in [*(balance.columns for balance in self.balance), *bounds]:
+            tied = [group for group in groups if not group.isdisjoint(tie)]
+            groups = [group for group in groups if group not in tied] + [set().union(*tied)]
+        ordered = [sorted(group, key=targets.index) for group in groups]
+        return sorted(ordered, key=lambda group: targets.index(group[0]))
 
     def columns_used_by(self, target: str) -> list[str]:
         """The columns of this period's extract on which a target's values depend."""

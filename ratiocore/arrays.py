@@ -1,0 +1,12 @@
+"""Names for the arrays that ratiocore passes around."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.float64]
+Ints = NDArray[np.integer[Any]]
+Flags = NDArray[np.bool_]
+Rows = NDArray[np.void]
+"""A structured array."""

@@ -1,0 +1,88 @@
+"""What must hold of a plan, a census and analysts' decisions before anything is fitted."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pyarrow as pa
+
+from .arrays import Ints
+from .census import Census
+from .edits import Decision
+from .errors import InputError, suggestion
+from .methods import method_named
+from .previous import match
+from .settings import MOST_NEGATIVES, Plan
+from .tunings import tunings_of
+
+
+def check_methods(plan: Plan) -> None:
+    for rule in plan.impute:
+        for tuning in (rule, *rule.override):
+            method_named(tuning.method)
+
+
+def check_overrides(census: Census, plan: Plan) -> None:
+    for rule in plan.impute:
+        tunings_of(census, rule)
+
+
+def nothing_reported(target: str) -> str:
+    return f"'{target}' has no reported value, so no ratio can be fitted. Check the column."
+
+
+def undeclared_negatives(target: str, negatives: int, reported: int) -> str:
+    return (
+        f"{negatives:,} of the {reported:,} reported values of '{target}' are negative, over "
+        f"{MOST_NEGATIVES:.0%}. If it can be negative, like profit, set `signed = true` for it. "
+        "If they are errors, set `signed = false`: they are kept, and do not donate."
+    )
+
+
+def check_amounts(census: Census, plan: Plan) -> None:
+    """For frames. In a run, validation makes these checks, and names the lines."""
+    for rule in plan.impute:
+        y = census.amounts[rule.target]
+        reported, negatives = np.count_nonzero(~np.isnan(y)), np.count_nonzero(y < 0)
+        if not reported:
+            raise InputError(nothing_reported(rule.target))
+        if rule.signed is None and negatives > MOST_NEGATIVES * reported:
+            raise InputError(undeclared_negatives(rule.target, int(negatives), int(reported)))
+    if census.weight is not None and not (census.weight > 0).all():
+        raise InputError("Every record needs a design weight above 0.")
+
+
+def decided_rows(
+    decisions: Sequence[Decision], places: Sequence[str], plan: Plan, ids: pa.ChunkedArray
+) -> Ints:
+    """The row of each decision's record. `places` says where each decision stands."""
+    if not decisions:
+        return np.empty(0, np.int64)
+    wanted = pa.chunked_array([pa.array([str(decision.id) for decision in decisions])])
+    hits = np.flatnonzero(match(ids, wanted) >= 0)
+    found = match(wanted, ids.take(hits))
+    seen = set()
+    for decision, place, hit in zip(decisions, places, found, strict=True):
+        if hit < 0:
+            raise InputError(f"{place}: no record has this id. Mend the id, or drop the decision.")
+        if problem := _fault(decision, plan):
+            raise InputError(f"{place}: {problem}")
+        if (hit, decision.column) in seen:
+            raise InputError(f"{place}: this cell already has a decision. Keep one.")
+        seen.add((hit, decision.column))
+    return hits[found]
+
+
+def _fault(decision: Decision, plan: Plan) -> str | None:
+    if decision.action not in (actions := ("set", "impute", "bar")):
+        return f"unknown action. {suggestion(decision.action, actions)}"
+    columns = list(plan.rules) if decision.action == "impute" else plan.columns
+    if decision.column not in columns:
+        kind = "a target" if decision.action == "impute" else "an amount that the rules use"
+        return f"the column must be {kind}. {suggestion(decision.column, columns)}"
+    if not decision.reason.strip():
+        return "give a reason; it goes into the audit."
+    if decision.action == "set" and (decision.value is None or not np.isfinite(decision.value)):
+        return "`set` needs a value."
+    if decision.action != "set" and decision.value is not None:
+        return f"`{decision.action}` takes no value. Leave it empty, or use `set`."
+    return None

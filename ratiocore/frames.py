@@ -1,0 +1,148 @@
+"""`impute`: the whole job on a pandas DataFrame."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from .arrays import Floats
+from .census import Census, arrange, classify, sort_ids
+from .checks import check_amounts, check_methods, decided_rows
+from .compiled import on_all_cores
+from .edits import Decision, decide, prepare
+from .errors import InputError, suggestion
+from .ids import as_text
+from .job import fill
+from .previous import carried, earlier_columns, match, required_columns
+from .result import Result
+from .settings import ALL, PREVIOUS, Plan, parse
+from .thousands import find_unit_errors
+
+
+def _require(frame: pd.DataFrame, columns: Iterable[str], what: str) -> None:
+    for column in columns:
+        if column not in frame.columns:
+            hint = suggestion(column, map(str, frame.columns))
+            raise InputError(f"{what} has no column '{column}'. {hint}")
+        if (frame.columns == column).sum() > 1:
+            raise InputError(f"{what} has two columns named '{column}'. Rename one.")
+
+
+def _amounts(frame: pd.DataFrame, column: str) -> Floats:
+    values = frame[column]
+    if isinstance(values.dtype, pd.CategoricalDtype):
+        values = values.astype(object)
+    numeric = {"integer", "floating", "mixed-integer-float", "decimal", "empty"}
+    if pd.api.types.infer_dtype(values) not in numeric and values.notna().any():
+        raise InputError(f"The column '{column}' is not numeric. Convert it, with NaN for gaps.")
+    amounts: Floats = values.to_numpy(float, na_value=np.nan)
+    if np.isinf(amounts).any():
+        row = np.isinf(amounts).argmax()
+        raise InputError(f"The column '{column}' is infinite in row {row}. Use NaN for a gap.")
+    return amounts
+
+
+def _last_period(
+    previous: pd.DataFrame | Result, id: str, ids: pa.ChunkedArray, plan: Plan, census: Census
+) -> dict[str, Floats]:
+    frame = previous.completed if isinstance(previous, Result) else previous
+    _require(frame, [id, *required_columns(plan)], "`previous`")
+    earlier_ids = as_text(frame[id])
+    try:
+        sort_ids(earlier_ids)
+    except InputError as error:
+        raise InputError(f"`previous`: {error}") from None
+    matched = match(ids, earlier_ids)[census.rows]
+    amounts = {}
+    for column in earlier_columns(plan):
+        if column in frame.columns:
+            values = _amounts(frame, column)
+            if (status := f"{column}_status") in frame.columns:  # an earlier result
+                values = np.where(frame[status].isin(["imputed"]), np.nan, values)
+            amounts[PREVIOUS + column] = carried(values, matched)
+    return amounts
+
+
+def census_of(
+    frame: pd.DataFrame,
+    id: str,
+    levels: Sequence[str],
+    plan: Plan,
+    previous: pd.DataFrame | Result | None = None,
+    weight: str | None = None,
+) -> Census:
+    _require(frame, [id, *levels, *plan.columns, *([weight] if weight else [])], "The frame")
+    if frame.empty:
+        raise InputError("The frame has no records.")
+    if len({ALL, *levels}) <= len(levels):
+        raise InputError(f"Each level needs a column of its own, not named '{ALL}'.")
+    if previous is None and required_columns(plan):
+        raise InputError("A predictor from last period needs `previous`.")
+    halves: list[Any] = on_all_cores(
+        lambda half: half(),  # type: ignore[operator]
+        [
+            lambda: sort_ids(as_text(frame[id])),
+            partial(classify, len(frame), [(level, frame[level]) for level in levels]),
+        ],
+    )
+    census = arrange(*halves[0], *halves[1])
+
+    def arranged(column: str) -> Floats:
+        return _amounts(frame, column).take(census.rows)
+
+    amounts = dict(zip(plan.columns, on_all_cores(arranged, plan.columns), strict=True))
+    if previous is not None:
+        amounts |= _last_period(previous, id, as_text(frame[id]), plan, census)
+    return replace(census, amounts=amounts, weight=arranged(weight) if weight else None)
+
+
+def impute(
+    frame: pd.DataFrame,
+    id: str,
+    levels: Sequence[str] = (),
+    *,
+    targets: Mapping[str, Sequence[str] | Mapping[str, Any]],
+    method: str = "ratio",
+    previous: pd.DataFrame | Result | None = None,
+    weight: str | None = None,
+    balance: Sequence[Mapping[str, Any]] = (),
+    thousands: Mapping[str, Any] | None = None,
+    decisions: Sequence[Decision] = (),
+) -> Result:
+    """Fill the gaps of `targets`. The frame is not changed.
+
+    `levels` are columns of codes, coarsest first. Each target maps to its predictors, best first,
+    or to the keys of an [[impute]] table, as in `{"by": ["sales"], "signed": True}`. `balance` and
+    `thousands` take the keys of the configuration's tables of those names.
+    """
+    rules = [
+        {"target": target, "method": method}
+        | (dict(rule) if isinstance(rule, Mapping) else {"by": rule})
+        for target, rule in targets.items()
+    ]
+    plan = parse(
+        Plan, {"impute": rules, "balance": balance, "thousands": thousands or {}}, "impute"
+    )
+    check_methods(plan)
+    for target in plan.rules:
+        if f"{target}_status" in frame.columns:
+            raise InputError(
+                f"The frame already has a column '{target}_status'. Rename it, and make sure that "
+                "no imputed value is passed in as a reported one."
+            )
+    census = census_of(
+        frame, id, [levels] if isinstance(levels, str) else levels, plan, previous, weight
+    )
+    check_amounts(census, plan)
+
+    places = [f"Decision {number}" for number in range(1, len(decisions) + 1)]
+    ids = as_text(frame[id] if decisions else frame[id].iloc[:0])
+    reported, decided = decide(census, decisions, decided_rows(decisions, places, plan, ids))
+    errors = find_unit_errors(reported, plan.columns) if plan.thousands.correct else []
+    census, prepared = prepare(reported, plan, errors)
+    edits = decided + prepared
+    return Result(frame, id, plan, reported, edits, fill(census, plan, edits))

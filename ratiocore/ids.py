@@ -1,0 +1,87 @@
+"""Ids as text, and the hash that orders records and draws folds."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from .arrays import Floats, Ints
+from .compiled import kernel
+from .errors import InputError, some
+
+Keys = NDArray[np.uint64]
+
+
+def as_text(values: pd.Series | pd.Index) -> pa.ChunkedArray:
+    """Ids or codes as they would stand in a file: 7 and 7.0 are "7"; blank is missing."""
+    if pd.api.types.is_float_dtype(values) and (values.dropna() % 1 == 0).all():
+        values = values.astype("Int64")
+    if values.dtype == object:
+        values = values.astype("str")
+    text = pa.chunked_array(pa.table({"text": values})["text"]).cast(pa.large_string())
+    if pd.api.types.is_numeric_dtype(values):
+        return text
+    text = pc.utf8_trim_whitespace(text)
+    blank = pc.equal(text, "")
+    return pc.if_else(blank, None, text) if pc.any(blank).as_py() else text
+
+
+@kernel
+def _mixed(key: Any) -> Any:
+    """The finaliser of SplitMix64: every bit of the input reaches every bit of the output."""
+    key = (key ^ (key >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+    key = (key ^ (key >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+    return key ^ (key >> np.uint64(31))
+
+
+@kernel
+def _hash_texts(data: NDArray[np.uint8], offsets: Ints, keys: Keys) -> None:
+    for i in range(len(keys)):
+        key = np.uint64(0xCBF29CE484222325)  # FNV-1a
+        for byte in data[offsets[i] : offsets[i + 1]]:
+            key = (key ^ np.uint64(byte)) * np.uint64(0x100000001B3)
+        keys[i] = _mixed(key)
+
+
+def hash_ids(ids: pa.ChunkedArray) -> Keys:
+    if ids.null_count:
+        raise InputError(f"{ids.null_count:,} records have no id. Give each record one.")
+    keys, done = np.empty(len(ids), np.uint64), 0
+    for chunk in ids.chunks:
+        _, offsets, data = (wide := chunk.cast(pa.large_string())).buffers()
+        starts, text = np.frombuffer(offsets, np.int64), np.frombuffer(data, np.uint8)
+        starts.flags.writeable = text.flags.writeable = False
+        _hash_texts(text, starts[wide.offset :], keys[done : done + len(chunk)])
+        done += len(chunk)
+    return keys
+
+
+def order_by_key(keys: Keys, ids: pa.ChunkedArray) -> Ints:
+    """Rows in order of their keys, and of their ids where two keys collide. Refuses repeats."""
+    order = np.argsort(keys)
+    ordered = keys[order]
+    ties = np.flatnonzero(ordered[1:] == ordered[:-1])
+    if len(ties):
+        places = np.union1d(ties, ties + 1)
+        rows = order[places]
+        tied = pd.DataFrame({"key": ordered[places], "id": ids.take(rows).to_pandas(), "row": rows})
+        if len(repeated := tied.loc[tied.duplicated("id", keep=False), "row"]):
+            raise InputError(f"Ids repeat, in rows {some(sorted(repeated))}. Keep one record each.")
+        order[places] = tied.sort_values(["key", "id"])["row"]
+    return order
+
+
+@kernel
+def _draws(keys: Keys, salt: Any) -> Floats:
+    draws = np.empty(len(keys))
+    for i in range(len(keys)):
+        draws[i] = (_mixed(keys[i] ^ _mixed(salt)) >> np.uint64(11)) / 2.0**53
+    return draws
+
+
+def uniform(keys: Keys, seed: int) -> Floats:
+    """A draw from [0, 1) for each record, which depends only on its id and the seed."""
+    return _draws(keys, np.uint64((seed + 1) * 0x9E3779B97F4A7C15 % 2**64))

@@ -1,0 +1,51 @@
+"""The whole job on a census in memory. A flow calls the same stages, one task each."""
+
+from dataclasses import dataclass
+
+import pyarrow as pa
+
+from .arrays import Rows
+from .census import Census, Level
+from .compiled import on_all_cores
+from .edits import Edit, open_cells
+from .finishing import Inconsistency, refine, settle
+from .fitting import exclude, fit
+from .ledger import Ledger
+from .settings import Plan, Rule
+from .study import Study
+
+
+@dataclass(frozen=True)
+class Filled:
+    """Everything that was worked out, by target."""
+
+    studies: dict[str, Study]
+    ledgers: dict[str, Ledger]
+    models: dict[str, dict[str, pa.Table]]
+    inconsistencies: list[Inconsistency]
+
+
+def fill(census: Census, plan: Plan, edits: list[Edit]) -> Filled:
+    rules = plan.rules
+
+    def fit_level(pair: tuple[Rule, Level]) -> Rows:
+        return fit(census, *pair, exclude(census, *pair))
+
+    def impute(study: Study) -> tuple[Ledger, dict[str, pa.Table]]:
+        ledger = study.predict(open_cells(census, study.rule, edits))
+        return ledger, refine(study, ledger, edits)
+
+    fits = iter(on_all_cores(fit_level, [(r, lv) for r in rules.values() for lv in census.levels]))
+    studies = {
+        target: Study.of(census, rule, [next(fits) for _ in census.levels])
+        for target, rule in rules.items()
+    }
+    imputed = dict(zip(rules, on_all_cores(impute, studies.values()), strict=True))
+    ledgers = {target: ledger for target, (ledger, _) in imputed.items()}
+    inconsistencies = [
+        found
+        for group in plan.groups
+        for found in settle(census, plan, {target: ledgers[target] for target in group}, {})
+    ]
+    models = {target: tables for target, (_, tables) in imputed.items()}
+    return Filled(studies, ledgers, models, inconsistencies)

@@ -1,0 +1,153 @@
+"""The stage `impute`: one target's fits, and the values that they give.
+
+This is the one place that knows about falling back, from predictor to predictor and level to level.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from .arrays import Floats, Ints, Rows
+from .census import Census, Level
+from .compiled import kernel
+from .fitting import Status, exclude, fit
+from .ledger import Failure, Ledger, Reason, Suspicion
+from .settings import Rule
+from .tunings import Tunings, tunings_of
+
+DISAGREEMENT = 30.0
+BEYOND_DONORS = 10.0
+ZERO_REPORTERS = 10
+ZERO_SHARE = 0.9
+
+
+@kernel
+def _choose(
+    x: Floats,
+    leaves: Ints,
+    orders: Ints,
+    fit_of: Ints,
+    zero_of: Ints,
+    fits: Rows,
+    predictor: Ints,
+    predictor_value: Floats,
+    ratio: Floats,
+    domain: Ints,
+    reason: Ints,
+    suspicion: Ints,
+) -> None:
+    """Take each gap's first usable predictor, and let its other predictors witness the value."""
+    for gap in range(len(leaves)):
+        leaf = leaves[gap]
+        for p in orders[leaf]:
+            if p < 0:
+                break
+            size = x[p, gap]
+            chosen = predictor[gap] >= 0
+            if size == 0 and zero_of[p, leaf] >= 0 and not chosen:
+                predictor[gap], predictor_value[gap], ratio[gap] = p, 0.0, 0.0
+                domain[gap], reason[gap] = zero_of[p, leaf], Reason.FILLED.value
+                break
+            if not size > 0:
+                continue
+            if fit_of[p, leaf] < 0:
+                reason[gap] = reason[gap] if chosen else Reason.TOO_FEW_DONORS.value
+                continue
+            found = fits[p, fit_of[p, leaf]]
+            large = size > found["fence_x"] and not np.isnan(found["large_ratio"])
+            slope = found["large_ratio"] if large else found["ratio"]
+            if found["status"] >= Status.FAILED.value:
+                slope = np.nan
+            if chosen:
+                a, b = abs(slope * size), abs(ratio[gap] * predictor_value[gap])
+                if a > 0 and b > 0 and max(a, b) > DISAGREEMENT * min(a, b):
+                    suspicion[gap] = Suspicion.DISAGREEMENT.value
+                continue
+            predictor[gap], predictor_value[gap], ratio[gap] = p, size, slope
+            domain[gap] = fit_of[p, leaf]
+            reason[gap] = Reason.FILLED.value if np.isfinite(slope) else Reason.FIT_FAILED.value
+            if size > BEYOND_DONORS * found["largest_x"] > 0:
+                suspicion[gap] = Suspicion.BEYOND_DONORS.value
+
+
+@dataclass(frozen=True)
+class Study:
+    """One target with its fits, from `all` down to some level."""
+
+    census: Census
+    rule: Rule
+    fits: Rows  # a row for each predictor, a column for each domain
+
+    @classmethod
+    def of(cls, census: Census, rule: Rule, by_level: list[Rows] | None = None) -> "Study":
+        """Join the fits of the levels. Without them, fit every level here."""
+        if by_level is None:
+            by_level = [fit(census, rule, lv, exclude(census, rule, lv)) for lv in census.levels]
+        return cls(census, rule, np.concatenate(by_level, axis=1))
+
+    @cached_property
+    def tunings(self) -> Tunings:
+        return tunings_of(self.census, self.rule)
+
+    def down_to(self, level: Level) -> "Study":
+        """The study as it would be, had the classification no finer level."""
+        return Study(self.census, self.rule, self.fits[:, : level.domains.stop].copy())
+
+    def _fit_of(self) -> Ints:
+        """By predictor and leaf, the finest domain with enough donors. A failed fit counts."""
+        usable = self.fits["status"] != Status.TOO_FEW_DONORS
+        return self._by_predictor([self.census.finest_where(row) for row in usable])
+
+    def _zero_of(self) -> Ints:
+        """By predictor and leaf, the domain whose reporters show that x = 0 means y = 0."""
+        found = []
+        for fits in self.fits:
+            domain = self.census.finest_where(fits["zero_x_reporters"] >= ZERO_REPORTERS)
+            zero = fits["zero_x_zeros"] >= ZERO_SHARE * fits["zero_x_reporters"] - 1e-9
+            found.append(np.where(zero[domain], domain, -1))
+        return self._by_predictor(found)
+
+    def _by_predictor(self, rows: list[Ints]) -> Ints:
+        return np.array(rows, np.int64).reshape(len(rows), self.census.leaf_count)
+
+    def _orders(self) -> Ints:
+        """Each leaf's predictors, best first, padded with -1."""
+        predictors = self.rule.predictors
+        orders = np.full((len(self.tunings.variants), len(predictors)), -1)
+        for order, variant in zip(orders, self.tunings.variants, strict=True):
+            order[: len(variant.by)] = [predictors.index(name) for name in variant.by]
+        return orders[self.tunings.of_leaf]
+
+    def predict(self, positions: Ints) -> Ledger:
+        """The value that the ratios give at each of the sorted positions, gap or not."""
+        census, tunings = self.census, self.tunings
+        ledger = Ledger.blank(self.rule.target, positions, census.leaf_of(positions))
+        x = np.empty((len(self.rule.predictors), len(positions)))
+        for row, name in zip(x, self.rule.predictors, strict=True):
+            census.amounts[name].take(positions, out=row, mode="clip")
+        _choose(
+            *(x, ledger.leaves, self._orders(), self._fit_of(), self._zero_of(), self.fits),
+            *(ledger.predictor, ledger.predictor_value, ledger.ratio, ledger.domain),
+            *(ledger.reason, ledger.suspicion),
+        )
+        ledger.value = ledger.ratio * ledger.predictor_value
+        numbers = np.array([ledger.method_number(v.method) for v in tunings.variants], np.int8)
+        ledger.method = np.where(ledger.domain < 0, -1, numbers[tunings.of_leaf][ledger.leaves])
+        if not self.rule.predictors:
+            ledger.reason[:] = Reason.UNDETERMINED
+        self._note_failures(ledger)
+        return ledger
+
+    def _note_failures(self, ledger: Ledger) -> None:
+        """A failed fit fails its own domain's records, and those of any gap that chose it."""
+        census = self.census
+        for p, domain in np.argwhere(self.fits["status"] >= Status.FAILED):
+            raised = self.fits["status"][p, domain] == Status.RAISED
+            message = (
+                f"The fit of {self.rule.target} on {self.rule.predictors[p]} in "
+                f"{census.label(domain)} {'raised an exception' if raised else 'gave no ratio'}."
+            )
+            choosers = ledger.leaves[(ledger.predictor == p) & (ledger.domain == domain)]
+            failed = np.append(census.finest[choosers], census.finest[census.finest == domain])
+            ledger.fail(failed, Failure(Reason.FIT_FAILED, message))

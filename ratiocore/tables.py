@@ -1,0 +1,158 @@
+"""Results as Arrow tables, the same for the library and for a run's audit database.
+
+Tables about records have the extract's `row`; the caller puts the id beside it.
+"""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from .arrays import Floats, Ints
+from .census import Census
+from .edits import Edit
+from .finishing import Inconsistency
+from .fitting import Status, donors_needed
+from .ledger import REASONS, SUSPICIONS, Ledger
+from .study import Study
+from .thousands import UnitErrors
+
+STATUSES = {
+    Status.OK: "ok",
+    Status.TOO_FEW_DONORS: "too few donors",
+    Status.FIXED: "fixed",
+    Status.FAILED: "failed",
+    Status.RAISED: "failed",
+}
+
+
+def labels(places: Ints, texts: Sequence[str | None]) -> pa.Array:
+    """The text at each place; -1 gives null."""
+    return pa.array([*texts, None], pa.string()).take(np.where(places < 0, len(texts), places))
+
+
+def repeated(text: str | None, n: int) -> pa.Array:
+    return pa.repeat(pa.scalar(text, pa.string()), n)
+
+
+def numbers(values: Floats) -> pa.Array:
+    """NaN, and the infinity that stands for no limit, are null."""
+    return pa.array(values, pa.float64(), mask=~np.isfinite(values))
+
+
+def domain_columns(census: Census, domains: Ints) -> dict[str, pa.Array]:
+    """The columns `level` and `domain`."""
+    levels = np.append(census.domain_levels, -1)[domains]
+    return {
+        "level": labels(levels, [level.name for level in census.levels]),
+        "domain": labels(domains, census.domain_codes),
+    }
+
+
+def fits_table(study: Study) -> pa.Table:
+    census, tunings = study.census, study.tunings
+    fits = study.fits.ravel()
+    predictor, domain = np.indices(study.fits.shape).reshape(2, -1)
+    variant = tunings.of_domain[domain]
+    estimators = [method.estimator for method in tunings.methods]
+    needed = [[donors_needed(lv, m.min_donors) for m in tunings.methods] for lv in census.levels]
+    columns = {
+        name: numbers(fits[name]) if fits[name].dtype == float else fits[name]
+        for name in fits.dtype.names or ()
+    }
+    return pa.table(
+        {
+            "target": repeated(study.rule.target, len(fits)),
+            "predictor": labels(predictor, study.rule.predictors),
+            **domain_columns(census, domain),
+            "method": labels(variant, [tuning.method for tuning in tunings.variants]),
+            **columns,
+            "converged": fits["converged"].astype(bool),
+            "status": labels(fits["status"], list(STATUSES.values())),
+            "min_donors": np.array(needed)[census.domain_levels[domain], variant],
+            "weight": labels(variant, [estimator.weight for estimator in estimators]),
+            "c": numbers(np.array([estimator.constant for estimator in estimators])[variant]),
+        }
+    )
+
+
+def imputations_table(
+    census: Census, predictors: list[str], ledger: Ledger, edits: list[Edit]
+) -> pa.Table:
+    original = np.full(len(ledger.positions), np.nan)
+    for edit in edits:
+        if edit.column == ledger.target and edit.replaces:
+            original[np.searchsorted(ledger.positions, edit.positions)] = edit.original
+    assessed = ~np.isnan(ledger.lower)
+    finest = census.finest[ledger.leaves]
+    return pa.table(
+        {
+            "row": census.rows[ledger.positions].astype(np.int64),
+            "target": repeated(ledger.target, len(original)),
+            "value": numbers(ledger.value),
+            "reason": labels(ledger.reason, list(REASONS.values())),
+            "method": labels(ledger.method, ledger.methods),
+            "predictor": labels(ledger.predictor, predictors),
+            "predictor_value": numbers(ledger.predictor_value),
+            "ratio": numbers(ledger.ratio),
+            **domain_columns(census, ledger.domain),
+            "borrowed": (ledger.domain >= 0) & (ledger.domain != finest),
+            "suspect": ledger.suspicion > 0,
+            "suspicion": labels(ledger.suspicion, list(SUSPICIONS.values())),
+            "original": numbers(original),
+            "lower": numbers(ledger.lower),
+            "upper": numbers(ledger.upper),
+            "own_error": pa.array(ledger.own_error, mask=~assessed),
+            "shared_error": pa.array(ledger.shared_error, mask=~assessed),
+        }
+    )
+
+
+def _stacked(
+    census: Census, schema: dict[str, pa.DataType], parts: list[tuple[Any, ...]]
+) -> pa.Table:
+    """Parts of (positions, then an array or one text for each column of the schema), joined."""
+    sizes = [len(part[0]) for part in parts]
+    columns = {"row": census.rows[np.concatenate([[], *(p[0] for p in parts)]).astype(int)]}
+    for place, (name, kind) in enumerate(schema.items(), 1):
+        given = [part[place] for part in parts]
+        if kind == pa.string():
+            columns[name] = labels(np.repeat(np.arange(len(parts)), sizes), given)
+        else:
+            columns[name] = pa.array(np.concatenate([[], *given]), from_pandas=True).cast(kind)
+    return pa.table(columns).cast(pa.schema({"row": pa.int64(), **schema}))
+
+
+def later_steps_table(census: Census, ledger: Ledger) -> pa.Table:
+    """Every step but the first of a value that starts as ratio × predictor_value."""
+    taken = (~np.isnan(ledger.ratio)).astype(np.int32)
+    parts = []
+    for step in ledger.steps:
+        taken[step.cells] += 1
+        where = ledger.positions[step.cells], ledger.target, taken[step.cells]
+        what = step.operation, str(step.action), step.operand, step.factor, step.result
+        parts.append((*where, *what, step.note))
+    text, number = pa.string(), pa.float64()
+    schema = {"target": text, "step": pa.int32(), "operation": text, "action": text}
+    schema |= {"operand": number, "factor": number, "result": number, "note": text}
+    return _stacked(census, schema, parts)
+
+
+def edits_table(census: Census, edits: list[Edit]) -> pa.Table:
+    text, number = pa.string(), pa.float64()
+    schema = {"column": text, "operation": text, "original": number, "value": number}
+    parts = [(e.positions, e.column, e.operation, e.original, e.value, e.reason) for e in edits]
+    return _stacked(census, schema | {"reason": text}, parts)
+
+
+def inconsistencies_table(census: Census, found: list[Inconsistency]) -> pa.Table:
+    parts = [(each.positions, each.rule, each.difference) for each in found]
+    return _stacked(census, {"rule": pa.string(), "difference": pa.float64()}, parts)
+
+
+def unit_errors_table(census: Census, found: list[UnitErrors]) -> pa.Table:
+    flag = pa.bool_()
+    schema = {"column": pa.string(), "value": pa.float64(), "by_items": flag, "by_previous": flag}
+    parts = [(e.positions, e.column, e.values, e.by_items, e.by_previous) for e in found]
+    return _stacked(census, schema, parts)
