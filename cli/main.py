@@ -10,23 +10,36 @@ from ratiocore.errors import InputError
 
 from . import commands
 
+PANELS = ["Set up", "Run", "Read a run", "Sign off"]
+
 app = typer.Typer(
     help="Fill the gaps of a business census with robust ratios, and account for every number.",
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,  # its tracebacks can print local variables, so records
 )
-for _module in pkgutil.iter_modules(commands.__path__):
-    _command = importlib.import_module(f"{commands.__name__}.{_module.name}")
-    app.command(_module.name, rich_help_panel=_command.PANEL)(_command.command)
+_modules = {
+    found.name: importlib.import_module(f"{commands.__name__}.{found.name}")
+    for found in pkgutil.iter_modules(commands.__path__)
+}
+for _name, _module in sorted(_modules.items(), key=lambda item: PANELS.index(item[1].PANEL)):
+    app.command(_name, rich_help_panel=_module.PANEL)(_module.command)
+
+
+def _stop(error: Exception, status: str, exit_status: int) -> None:
+    from .terminal import Printer, print_json
+
+    Printer(messages=True).line(f"Error: {error}")
+    if "--json" in sys.argv:
+        nothing = dict.fromkeys(["run_id", "folder", "database"])
+        print_json({"status": status, "message": str(error), **nothing})
+    sys.exit(exit_status)
 
 
 def main() -> None:
     try:
         app()
     except InputError as error:
-        print(f"Error: {error}", file=sys.stderr)
-        sys.exit(2)
+        _stop(error, "rejected", 2)
     except OSError as error:
-        print(f"Error: {error}", file=sys.stderr)
-        sys.exit(1)
+        _stop(error, "error", 1)

@@ -1,6 +1,6 @@
 """What must hold of a plan, a census and analysts' decisions before anything is fitted."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping
 
 import numpy as np
 import pyarrow as pa
@@ -51,17 +51,15 @@ def check_amounts(census: Census, plan: Plan) -> None:
         raise InputError("Every record needs a design weight above 0.")
 
 
-def decided_rows(
-    decisions: Sequence[Decision], places: Sequence[str], plan: Plan, ids: pa.ChunkedArray
-) -> Ints:
-    """The row of each decision's record. `places` says where each decision stands."""
+def decided_rows(decisions: Mapping[str, Decision], plan: Plan, ids: pa.ChunkedArray) -> Ints:
+    """The row of each decision's record. The keys say where each decision stands."""
     if not decisions:
         return np.empty(0, np.int64)
-    wanted = pa.chunked_array([pa.array([str(decision.id) for decision in decisions])])
+    wanted = pa.chunked_array([pa.array([str(decision.id) for decision in decisions.values()])])
     hits = np.flatnonzero(match(ids, wanted) >= 0)
     found = match(wanted, ids.take(hits))
     seen = set()
-    for decision, place, hit in zip(decisions, places, found, strict=True):
+    for (place, decision), hit in zip(decisions.items(), found, strict=True):
         if hit < 0:
             raise InputError(f"{place}: no record has this id. Mend the id, or drop the decision.")
         if problem := _fault(decision, plan):

@@ -26,3 +26,9 @@ def kernel(function: Function) -> Function:
 def on_all_cores(function: Callable[[Item], Value], items: Iterable[Item]) -> list[Value]:
     with ThreadPoolExecutor(CORES) as pool:
         return list(pool.map(function, items))
+
+
+def side_by_side(first: Callable[[], Item], second: Callable[[], Value]) -> tuple[Item, Value]:
+    with ThreadPoolExecutor(1) as pool:
+        other = pool.submit(second)
+        return first(), other.result()

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -12,7 +11,7 @@ import pyarrow as pa
 from .arrays import Floats
 from .census import Census, arrange, classify, sort_ids
 from .checks import check_amounts, check_methods, decided_rows
-from .compiled import on_all_cores
+from .compiled import on_all_cores, side_by_side
 from .edits import Decision, decide, prepare
 from .errors import InputError, suggestion
 from .ids import as_text
@@ -82,14 +81,11 @@ def census_of(
         raise InputError(f"Each level needs a column of its own, not named '{ALL}'.")
     if previous is None and required_columns(plan):
         raise InputError("A predictor from last period needs `previous`.")
-    halves: list[Any] = on_all_cores(
-        lambda half: half(),  # type: ignore[operator]
-        [
-            lambda: sort_ids(as_text(frame[id])),
-            partial(classify, len(frame), [(level, frame[level]) for level in levels]),
-        ],
+    ordered, classified = side_by_side(
+        lambda: sort_ids(as_text(frame[id])),
+        lambda: classify(len(frame), [(level, frame[level]) for level in levels]),
     )
-    census = arrange(*halves[0], *halves[1])
+    census = arrange(*ordered, *classified)
 
     def arranged(column: str) -> Floats:
         return _amounts(frame, column).take(census.rows)
@@ -139,9 +135,9 @@ def impute(
     )
     check_amounts(census, plan)
 
-    places = [f"Decision {number}" for number in range(1, len(decisions) + 1)]
+    placed = {f"Decision {number}": decision for number, decision in enumerate(decisions, 1)}
     ids = as_text(frame[id] if decisions else frame[id].iloc[:0])
-    reported, decided = decide(census, decisions, decided_rows(decisions, places, plan, ids))
+    reported, decided = decide(census, decisions, decided_rows(placed, plan, ids))
     errors = find_unit_errors(reported, plan.columns) if plan.thousands.correct else []
     census, prepared = prepare(reported, plan, errors)
     edits = decided + prepared

@@ -1,0 +1,104 @@
+"""Published runs: finding them, and opening them. Importing this stays quick."""
+
+import json
+from dataclasses import asdict, dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from ratiocore.errors import InputError
+
+from ..intake.database import Connection, connect
+
+if TYPE_CHECKING:
+    from ..intake.config import Document
+
+FORMAT_VERSION = 1
+
+DATABASE = "audit.duckdb"
+MANIFEST = "manifest.json"
+CONFIGURATION = "config.toml"
+VALIDATION = "validation.json"
+REPORT = "report.html"
+
+LATEST = "latest"
+APPROVED = "approved"
+REJECTION = "rejected.txt"
+
+
+@dataclass(frozen=True)
+class Manifest:
+    format_version: int
+    run_id: str
+    parent_run_id: str | None
+    status: str
+    started: str  # ISO 8601, in UTC
+    configuration: str  # where it was read from
+    extract: dict[str, str]  # the SHA-256 of each file, by path
+    side_inputs: dict[str, str]  # the same for last period, decisions and lookups
+    records: int
+    failed_domains: int
+    shrink_accepted: bool
+    checksums: dict[str, str] = field(default_factory=dict)  # of the run's other files
+
+    def write(self, folder: Path) -> None:
+        text = json.dumps(asdict(self), indent=2, ensure_ascii=False)
+        (folder / MANIFEST).write_text(text + "\n", encoding="utf-8")
+
+
+@dataclass(frozen=True)
+class Run:
+    folder: Path
+    manifest: Manifest
+
+    @classmethod
+    def open(cls, folder: Path) -> "Run":
+        try:
+            stored = json.loads((folder / MANIFEST).read_text(encoding="utf-8"))
+            if stored["format_version"] <= FORMAT_VERSION:
+                return cls(folder.resolve(), Manifest(**stored))
+        except (FileNotFoundError, NotADirectoryError):
+            raise InputError(
+                f"{folder} is not a run. Name a run's folder, such as runs/{LATEST}, the newest "
+                "complete one. `ratioflow status runs` lists them."
+            ) from None
+        except (ValueError, KeyError, TypeError):
+            raise InputError(f"{folder / MANIFEST} is damaged. Restore it from a backup.") from None
+        raise InputError(f"{folder} was written by a later ratioflow. Upgrade to open it.")
+
+    @property
+    def id(self) -> str:
+        return self.manifest.run_id
+
+    @property
+    def database(self) -> Path:
+        return self.folder / DATABASE
+
+    @property
+    def configuration(self) -> str:
+        return (self.folder / CONFIGURATION).read_text(encoding="utf-8")
+
+    @cached_property
+    def settings(self) -> "Document":
+        from ..intake.config import parse_config
+
+        return parse_config(self.configuration, self.folder / CONFIGURATION).settings
+
+    def connect(self, spill: Path | None = None) -> Connection:
+        return connect(self.database, read_only=True, spill=spill)
+
+
+def rows(connection: Connection, query: str) -> list[dict[str, Any]]:
+    """A query's result by column name. Quote values with `literal`: parameters import pandas."""
+    result = connection.execute(query)
+    names = [column[0] for column in result.description]
+    return [dict(zip(names, row, strict=True)) for row in result.fetchall()]
+
+
+def runs_in(out: Path, configuration: Path | None = None) -> list[Run]:
+    """Oldest first; all of them, or those of one configuration file."""
+    folders = [found.parent for found in out.glob(f"[0-9]*/{MANIFEST}")]
+    runs = sorted(map(Run.open, folders), key=lambda run: run.manifest.started)
+    if configuration is None:
+        return runs
+    return [run for run in runs if run.manifest.configuration == str(configuration.resolve())]

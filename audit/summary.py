@@ -1,0 +1,131 @@
+"""A run in brief: its figures, what needs attention, and what to type next."""
+
+import shlex
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from ..intake.database import Connection
+from .runs import Run, rows
+
+MOST_UNFILLED = 0.1
+MOST_IMPUTED = 0.3
+MOST_GROSS = 0.2
+
+FINEST = """(FROM domains d WHERE records > (SELECT coalesce(sum(records), 0) FROM domains c
+    WHERE (c.target, c.parent_level, c.parent_domain) = (d.target, d.level, d.domain)))"""
+"""The rows of `domains` that are some record's finest domain."""
+
+
+@dataclass(frozen=True)
+class Concern:
+    """`text` has counts and rates only. `examples` may name domains, worst first."""
+
+    text: str
+    examples: list[str]
+    table: str  # where to look
+
+
+@dataclass(frozen=True)
+class Summary:
+    targets: list[dict[str, Any]]  # the rows of `domains` at level `all`
+    failed: list[dict[str, Any]]  # level, domain, targets, error
+    concerns: list[Concern]
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def _domain_concerns(connection: Connection) -> list[Concern]:
+    unfilled = "unfilled / (reported + imputed + unfilled)"
+    checks = {
+        f"over {MOST_UNFILLED:.0%} of the records unfilled": (unfilled, MOST_UNFILLED),
+        f"over {MOST_IMPUTED:.0%} of the total imputed": ("imputed_share", MOST_IMPUTED),
+    }
+    concerns = []
+    for what, (share, most) in checks.items():
+        for found in rows(
+            connection,
+            f"""SELECT target, list(format('{{}}:{{}} ({{:.0f}}%)', level, domain, 100 * {share})
+                ORDER BY {share} DESC, records DESC, domain) AS at FROM {FINEST}
+            WHERE status <> 'failed' AND reported + imputed + unfilled > 0 AND {share} > {most}
+            GROUP BY target ORDER BY target""",
+        ):
+            text = f"{found['target']}: {count(len(found['at']), 'domain')} with {what}"
+            concerns.append(Concern(text, found["at"], "domains"))
+    return concerns
+
+
+def _fit_concerns(connection: Connection) -> list[Concern]:
+    gross = f"""
+        SELECT target, list(format('{{}}:{{}} by {{}} ({{}} of {{}})', level, domain, predictor,
+            gross_errors, donors) ORDER BY gross_errors DESC, level, domain, predictor) AS at
+        FROM (FROM fits WHERE status = 'ok' AND gross_errors > {MOST_GROSS} * donors
+            QUALIFY run_id = max(run_id) OVER (PARTITION BY target, predictor, level, domain))
+        GROUP BY target ORDER BY target"""
+    what = "excluded over a fifth of the donors as gross errors"
+    return [
+        Concern(f"{found['target']}: {count(len(found['at']), 'fit')} {what}", found["at"], "fits")
+        for found in rows(connection, gross)
+    ]
+
+
+def _record_concerns(connection: Connection, targets: list[dict[str, Any]]) -> list[Concern]:
+    concerns = []
+    for target in targets:
+        if target["suspect"]:
+            share = abs(target["suspect_total"] / target["total"]) if target["total"] else 0
+            text = f"{count(target['suspect'], 'suspect value')}, {share:.2%} of the total"
+            concerns.append(Concern(f"{target['target']}: {text}", [], "imputations"))
+    uncorrected = """
+        SELECT u."column", count(*) AS n,
+            sum(abs(u.value)) / nullif(abs(any_value(total)), 0) AS share
+        FROM (FROM unit_errors ANTI JOIN (FROM edits WHERE operation <> 'not applicable')
+            USING (row, "column")) u
+        LEFT JOIN domains d ON d.target = u."column" AND d.level = 'all' GROUP BY ALL ORDER BY 1"""
+    for found in rows(connection, uncorrected):
+        text = f"{count(found['n'], 'reported value')} may be a thousand times too large"
+        text += "" if found["share"] is None else f", {found['share']:.1%} of the total"
+        concerns.append(Concern(f"{found['column']}: {text}", [], "unit_errors"))
+    broken = "SELECT rule, count(*) AS n FROM inconsistencies GROUP BY ALL ORDER BY 1"
+    for found in rows(connection, broken):
+        text = f"{found['rule']}: not met, or not checkable, in {count(found['n'], 'record')}"
+        concerns.append(Concern(text, [], "inconsistencies"))
+    return concerns
+
+
+def _finding_concerns(connection: Connection) -> list[Concern]:
+    warnings = """
+        SELECT expectation, list(DISTINCT coalesce("column", level || ':' || domain)) AS at
+        FROM findings WHERE severity = 'warn' GROUP BY ALL ORDER BY 1"""
+    return [
+        Concern(f"Validation expected: {found['expectation']}", sorted(found["at"]), "findings")
+        for found in rows(connection, warnings)
+    ]
+
+
+def summarise(connection: Connection) -> Summary:
+    targets = rows(
+        connection,
+        """SELECT d.* FROM domains d, run WHERE level = 'all'
+        ORDER BY list_position(run.targets, target)""",
+    )
+    failed = rows(
+        connection,
+        """SELECT level, domain, list(target ORDER BY target) AS targets, error FROM domains
+        WHERE status = 'failed' GROUP BY ALL ORDER BY ALL""",
+    )
+    concerns = [
+        *_record_concerns(connection, targets),
+        *_domain_concerns(connection),
+        *_fit_concerns(connection),
+        *_finding_concerns(connection),
+    ]
+    return Summary(targets, failed, concerns)
+
+
+def next_command(run: Run, folder: Path) -> str:
+    """`folder` is how the reader would name the run."""
+    verb = "approve" if run.manifest.status == "complete" else "rerun"
+    return f"ratioflow {verb} {shlex.quote(str(folder))}"

@@ -1,0 +1,57 @@
+"""How a flow ended, for the terminal and as a state in Prefect."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from prefect import get_run_logger
+from prefect.artifacts import create_table_artifact
+from prefect.states import Completed, Failed, State
+
+from ..audit.runs import Run
+from ..audit.summary import count, summarise
+from ..tasks.stage import Concealed, concealing
+
+
+@dataclass(frozen=True)
+class Outcome:
+    status: str  # complete, partial, skipped, rejected or error
+    message: str  # which Prefect keeps
+    folder: Path | None = None
+    detail: str = field(default="", repr=False)  # which it must not
+
+
+def published(folder: Path) -> Outcome:
+    """Also leaves the run's counts in Prefect, as an artifact."""
+    run = Run.open(folder)
+    with run.connect() as connection:
+        targets = summarise(connection).targets
+    counts = ("target", "reported", "imputed", "borrowed", "unfilled", "suspect")
+    failed = run.manifest.failed_domains
+    message = f"Run {run.id} is {run.manifest.status}"
+    message += f": {count(failed, 'domain')} failed." if failed else "."
+    try:
+        table = [{key: target[key] for key in counts} for target in targets]
+        create_table_artifact(table, key="ratioflow-summary", description=message)
+    except Exception:  # the run is published, whatever has become of the server
+        get_run_logger().warning("The summary artifact could not be stored.")
+    return Outcome(run.manifest.status, message, folder)
+
+
+def attempt(work: Callable[[], Outcome]) -> Outcome:
+    try:
+        with concealing():
+            return work()
+    except Concealed as error:
+        status = "rejected" if error.kind == "rejected" else "error"
+        return Outcome(status, str(error), detail=error.detail)
+
+
+def as_state(outcome: Outcome) -> State[Any]:
+    """Anything short of complete is Failed, by that name, so that automations on it fire."""
+    get_run_logger().info(outcome.message)
+    if outcome.status == "skipped":
+        return Completed(name="Skipped", message=outcome.message, data=outcome)
+    state = Completed if outcome.status == "complete" else Failed
+    return state(message=outcome.message, data=outcome)

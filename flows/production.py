@@ -1,0 +1,89 @@
+"""The production run: ingest → validate → exclude → fit → impute → publish."""
+
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+from prefect import flow
+from prefect.runtime import deployment, flow_run
+from prefect.states import State
+
+from ..audit.folder import locked
+from ..audit.runs import REJECTION, Run, runs_in
+from ..audit.staging import staged
+from ..intake import delivery
+from ..intake.checksum import sha256
+from ..intake.config import Config, load_config
+from ..tasks.publishing import Origin
+from . import stages
+from .outcome import Outcome, as_state, attempt, published
+from .progress import Clock, say
+
+
+def _is_unchanged(run: Run, config: Config, files: list[Path]) -> bool:
+    return (
+        run.configuration == config.text
+        and [*run.manifest.extract.values()] == [sha256(file) for file in files]
+        and [*run.manifest.side_inputs.values()] == [*delivery.side_inputs(config).values()]
+    )
+
+
+def _produce(
+    config: Config, out: Path, scheduled: bool, accept_shrink: bool, dask: str | None
+) -> Outcome:
+    with locked(out, say):
+        files = delivery.settled_files(config, say) if scheduled else delivery.whole_files(config)
+        earlier = runs_in(out, config.path)
+        if scheduled and earlier and _is_unchanged(last := earlier[-1], config, files):
+            (out / REJECTION).unlink(missing_ok=True)
+            message = f"Nothing has changed since run {last.id}, which is {last.manifest.status}."
+            return Outcome("skipped", message, last.folder)
+        trusted = [
+            r for r in earlier if r.manifest.status == "complete" or r.manifest.shrink_accepted
+        ]
+        records_before = trusted[-1].manifest.records if trusted and not accept_shrink else 0
+        origin = Origin(earlier[-1].folder if earlier else None, False, accept_shrink)
+        clock = Clock()
+        with staged(out, config) as staging:
+            stages.load(staging, files, clock, records_before)
+            stages.impute(staging, dask, clock)
+            return published(stages.publish(staging, origin, clock))
+
+
+def leave_word(out: Path, outcome: Outcome) -> None:
+    """Nobody reads an unattended run's terminal, so `status` finds the cause in the folder."""
+    if outcome.detail:
+        say(f"Error: {outcome.detail}")
+        if out.is_dir():
+            (note := out / REJECTION).touch(mode=0o600)
+            note.write_text(f"{datetime.now(UTC):%Y-%m-%d %H:%M} UTC: {outcome.detail}\n", "utf-8")
+
+
+def _run_name() -> str:
+    return f"{Path(flow_run.parameters['config']).stem} {datetime.now():%Y-%m-%d %H.%M}"
+
+
+@flow(name="ratioflow-run", flow_run_name=_run_name, persist_result=False)
+def production(
+    config: str,
+    out: str | None = None,
+    scheduled: bool = False,
+    accept_shrink: bool = False,
+    dask: str | None = None,
+) -> State[Any]:
+    """Impute the extract of a configuration file, and publish the run.
+
+    Args:
+        config: The configuration file.
+        out: The folder of runs. By default `runs`, beside the configuration.
+        scheduled: Wait for a whole delivery, refuse an old one, and skip an unchanged one.
+        accept_shrink: Take an extract that has far fewer records than the last.
+        dask: The address of a Dask scheduler, or `local`.
+    """
+    runs = Path(out) if out else Path(config).parent / "runs"
+    outcome = attempt(
+        lambda: _produce(load_config(Path(config)), runs, scheduled, accept_shrink, dask)
+    )
+    if scheduled or deployment.id:
+        leave_word(runs, outcome)
+    return as_state(outcome)

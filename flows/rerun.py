@@ -1,0 +1,71 @@
+"""A rerun: a full run, of which only the failed, named or changed domains are kept."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from prefect import flow
+from prefect.runtime import deployment, flow_run
+from prefect.states import State
+
+from ..audit.folder import locked
+from ..audit.runs import Run
+from ..audit.staging import staged
+from ..audit.summary import count
+from ..intake import delivery
+from ..intake.config import load_config
+from ..tasks.publishing import Origin, find_scope
+from . import stages
+from .outcome import Outcome, as_state, attempt, published
+from .production import leave_word
+from .progress import Clock, say
+
+
+def _redo(
+    folder: Path,
+    domains: Sequence[str],
+    changed: bool,
+    config_path: str | None,
+    accept_shrink: bool,
+    dask: str | None,
+) -> Outcome:
+    parent = Run.open(folder)
+    config = load_config(Path(config_path or parent.manifest.configuration))
+    records_before = 0 if accept_shrink else parent.manifest.records
+    clock = Clock()
+    with locked(out := parent.folder.parent, say), staged(out, config) as staging:
+        stages.load(staging, delivery.whole_files(config), clock, records_before)
+        with clock.stage("compare"):
+            redone = find_scope(staging, parent.folder, domains, changed)
+        say(f"  Redoing {count(redone, 'domain')}; the others are kept from {parent.id}.")
+        stages.impute(staging, dask, clock)
+        return published(stages.publish(staging, Origin(parent.folder, True, accept_shrink), clock))
+
+
+def _run_name() -> str:
+    return f"rerun of {Path(flow_run.parameters['run']).resolve().name}"
+
+
+@flow(name="ratioflow-rerun", flow_run_name=_run_name, persist_result=False)
+def rerun(
+    run: str,
+    domains: list[str] | None = None,
+    changed: bool = False,
+    config: str | None = None,
+    accept_shrink: bool = False,
+    dask: str | None = None,
+) -> State[Any]:
+    """Redo a run's failed domains with the configuration and extract as they are now.
+
+    Args:
+        run: The run's folder.
+        domains: More domains to redo, each as LEVEL:CODE.
+        changed: Also redo the domains whose records or settings have changed.
+        config: The configuration file, if it has moved since that run.
+        accept_shrink: Take an extract that has far fewer records than that run's.
+        dask: The address of a Dask scheduler, or `local`.
+    """
+    outcome = attempt(lambda: _redo(Path(run), domains or [], changed, config, accept_shrink, dask))
+    if deployment.id:
+        leave_word(Path(run).resolve().parent, outcome)
+    return as_state(outcome)

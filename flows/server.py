@@ -1,0 +1,136 @@
+"""The Prefect server that a flow reports to: the user's, or else one of our own.
+
+This module imports Prefect only once the server is on its way, so that both start side by side.
+"""
+
+import os
+import secrets
+import socket
+import subprocess
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from ratiocore.errors import InputError
+
+LOOPBACK = "127.0.0.1"
+STARTUP_SECONDS = 180
+SHUTDOWN_SECONDS = 15
+
+
+def prefect_home() -> Path:
+    return Path(os.environ.get("PREFECT_HOME", "~/.prefect")).expanduser()
+
+
+@dataclass(frozen=True)
+class Server:
+    url: str
+    process: subprocess.Popen[bytes] | None = None  # None for the user's
+
+    def wait_until_ready(self) -> None:
+        import httpx
+        from prefect import get_client
+
+        if self.process is not None:
+            try:  # the socket listens already, so this returns as soon as the server has started
+                httpx.get(f"{self.url}/health", timeout=STARTUP_SECONDS, trust_env=False)
+            except httpx.HTTPError:
+                raise ConnectionError(
+                    f"Prefect's server did not start. Its log is {prefect_home()}/ratioflow.log."
+                ) from None
+            return
+        try:
+            with get_client(sync_client=True) as client:
+                client.read_flows(limit=1)
+        except (httpx.HTTPError, RuntimeError) as error:
+            raise ConnectionError(
+                f"The Prefect server at {self.url} does not answer, or refuses the password "
+                f"({type(error).__name__}). Start it and check PREFECT_API_AUTH_STRING, or unset "
+                "PREFECT_API_URL to let ratioflow start its own."
+            ) from None
+
+
+@contextmanager
+def _environment(settings: dict[str, str]) -> Iterator[None]:
+    before = {key: os.environ.get(key) for key in settings}
+    os.environ.update(settings)
+    try:
+        yield
+    finally:
+        for key, value in before.items():
+            os.environ.pop(key) if value is None else os.environ.update({key: value})
+
+
+def _launch(port: int, password: str, lasting: bool) -> Server:
+    try:
+        listener = socket.create_server((LOOPBACK, port))
+    except OSError as error:
+        raise InputError(f"Port {port}: {error.strerror}. Choose another with --port.") from None
+    origin = f"http://{LOOPBACK}:{listener.getsockname()[1]}"
+    settings = {
+        "PREFECT_API_URL": f"{origin}/api",
+        "PREFECT_API_AUTH_STRING": password,
+        "PREFECT_SERVER_API_AUTH_STRING": password,
+        "PREFECT_SERVER_CORS_ALLOWED_ORIGINS": origin,
+        "PREFECT_SERVER_UI_ENABLED": str(lasting),
+        "PREFECT_SERVER_UI_API_URL": f"{origin}/api",
+        "PREFECT_SERVER_UI_SHOW_PROMOTIONAL_CONTENT": "false",
+        "PREFECT_SERVER_UI_STATIC_DIRECTORY": str(prefect_home() / "ui"),
+        "PREFECT_SERVER_REGISTER_BLOCKS_ON_START": str(lasting),
+        "PREFECT_SERVER_SERVICES_TASK_RUN_RECORDER_BATCH_SIZE": "200",
+        "PREFECT_SERVER_SERVICES_TASK_RUN_RECORDER_FLUSH_INTERVAL": "1",  # under 1 it spins
+    }
+    prefect_home().mkdir(mode=0o700, parents=True, exist_ok=True)
+    program = [sys.executable, "-P", str(Path(__file__).with_name("server_process.py"))]
+    with listener, (prefect_home() / "ratioflow.log").open("ab") as log:
+        process = subprocess.Popen(
+            [*program, str(listener.fileno()), "lasting" if lasting else "brief"],
+            env=os.environ | settings,
+            stdin=subprocess.PIPE,  # it stops when this closes, even if we are killed
+            stdout=log,
+            stderr=log,
+            pass_fds=[listener.fileno()],
+            start_new_session=True,  # so that Ctrl-C leaves it time to record the flow's end
+        )
+    return Server(f"{origin}/api", process)
+
+
+def _stop(process: subprocess.Popen[bytes]) -> None:
+    try:
+        process.communicate(timeout=SHUTDOWN_SECONDS)
+    except subprocess.TimeoutExpired:
+        process.kill()
+        process.wait()
+
+
+@contextmanager
+def prefect_server(port: int = 0, password: str | None = None) -> Iterator[Server]:
+    """Use PREFECT_API_URL, or start a server on loopback. One with a `password` has the UI."""
+    if url := os.environ.get("PREFECT_API_URL"):
+        yield Server(url)
+        return
+    secret = password or f"ratioflow:{secrets.token_urlsafe(24)}"
+    server = _launch(port, secret, lasting=password is not None)
+    assert server.process is not None
+    direct = ",".join(
+        filter(None, [os.environ.get("no_proxy", os.environ.get("NO_PROXY")), LOOPBACK])
+    )
+    client = {"PREFECT_API_URL": server.url, "PREFECT_API_AUTH_STRING": secret, "no_proxy": direct}
+    try:
+        with _environment(client):
+            from prefect import settings
+            from prefect.events.worker import EventsWorker
+            from prefect.logging.handlers import APILogWorker
+
+            with settings.temporary_settings(
+                {settings.PREFECT_API_URL: server.url, settings.PREFECT_API_AUTH_STRING: secret}
+            ):
+                try:
+                    yield server
+                finally:
+                    for worker in (EventsWorker, APILogWorker):
+                        worker.drain_all(timeout=SHUTDOWN_SECONDS)
+    finally:
+        _stop(server.process)

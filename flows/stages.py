@@ -1,0 +1,55 @@
+"""The stages that the flows share, in their order."""
+
+from itertools import product
+from pathlib import Path
+
+from ratiocore.checks import check_methods
+from ratiocore.domain_loops import exclude_domains
+from ratiocore.settings import ALL
+
+from ..audit.staging import Staging
+from ..intake import delivery
+from ..tasks import imputing, loading, publishing
+from .progress import Clock, say
+from .runners import mapping
+
+
+def _never_compiled() -> bool:
+    cache = Path(exclude_domains.stats.cache_path)  # type: ignore[attr-defined]
+    return not any(cache.glob("*exclude_domains*.nbi"))
+
+
+def load(staging: Staging, files: list[Path], clock: Clock, records_before: int = 0) -> None:
+    """From the files to a validated census."""
+    check_methods(staging.config.settings)
+    with clock.stage("ingest"):
+        records = loading.ingest(staging, files)
+    delivery.check_size(staging.config, records, records_before)
+    with clock.stage("validate"):
+        loading.validate(staging)
+    if _never_compiled():
+        say("  Compiling the numerical loops for this machine. Only the first run waits for it.")
+    with clock.stage("arrange"):
+        loading.arrange(staging)
+
+
+def impute(staging: Staging, dask: str | None, clock: Clock) -> None:
+    settings = staging.config.settings
+    targets, levels = map(
+        list, zip(*product(settings.rules, [ALL, *settings.level_names]), strict=True)
+    )
+    with mapping(staging, dask) as map_task:
+        with clock.stage("exclude"):
+            map_task(imputing.exclude, target=targets, level=levels)
+        with clock.stage("fit"):
+            map_task(imputing.fit, target=targets, level=levels)
+        with clock.stage("impute"):
+            map_task(imputing.impute, target=targets, level=levels)
+            map_task(imputing.finish, target=[group[0] for group in settings.groups])
+
+
+def publish(staging: Staging, origin: publishing.Origin, clock: Clock) -> Path:
+    with clock.stage("tabulate"):
+        publishing.tabulate(staging, origin, clock.seconds)
+    with clock.stage("publish"):
+        return publishing.publish(staging)

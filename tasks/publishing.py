@@ -1,0 +1,118 @@
+"""Tasks that turn the staged results into a run."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+
+from ratiocore.totals import domains_table
+
+from ..audit import folder
+from ..audit.inheritance import inherit
+from ..audit.runs import CONFIGURATION, FORMAT_VERSION, Manifest, Run
+from ..audit.scope import rerun_scope
+from ..audit.staging import Staging
+from ..audit.tables import run_table, write
+from ..audit.views import create_views
+from ..intake.database import Connection, literal
+from .stage import stage
+
+
+@dataclass(frozen=True)
+class Origin:
+    """How a run stands to earlier ones."""
+
+    before: Path | None  # the run that the report compares it with
+    is_parent: bool
+    shrink_accepted: bool
+
+
+@stage("compare with the parent")
+def find_scope(staging: Staging, parent: Path, named: Sequence[str], changed: bool) -> int:
+    """Gives the number of domains to redo."""
+    census, settings = staging.get("census"), staging.config.settings
+    failed = staging.get("failed validation").values()
+    failing = {census.label(domain) for domains in failed for domain in domains}
+    with staging.connect() as connection:
+        scope = rerun_scope(connection, census, settings, Run.open(parent), named, failing, changed)
+    staging.put(scope, "scope")
+    return len(scope)
+
+
+def _write_results(connection: Connection, staging: Staging) -> None:
+    plan = staging.config.settings
+    holders = {table: list(plan.rules) for table in ("imputations", "later_steps", "fits")}
+    holders["inconsistencies"] = [group[0] for group in plan.groups]
+    models: dict[str, list[str]] = {}
+    for target in plan.rules:
+        for model in staging.get("models", target):
+            models.setdefault(model, []).append(target)
+    for table, targets in (holders | models).items():
+        write(connection, table, (staging.get(table, target) for target in targets))
+    write(connection, "models", [pa.table({"name": pa.array(list(models), pa.string())})])
+
+
+def _domains(
+    connection: Connection, staging: Staging, scope: set[str] | None
+) -> Iterator[pa.Table]:
+    census = staging.get("census")
+    for target in staging.config.settings.rules:
+        failures = staging.get("failures", target)
+        if scope is None:
+            cells, positions = staging.get("imputations", target), staging.get("positions", target)
+        else:  # the totals of a rerun are those of the cells that it ends up with
+            failures = {d: failure for d, failure in failures.items() if census.label(d) in scope}
+            query = f"SELECT * EXCLUDE (id) FROM imputations WHERE target = {literal(target)}"
+            cells = connection.execute(query).to_arrow_table()
+            positions = census.positions_of(cells["row"].to_numpy())
+            cells, positions = cells.take(np.argsort(positions)), np.sort(positions)
+        by_level = {lv.name: staging.get("level total", target, lv.name) for lv in census.levels}
+        yield domains_table(census, target, positions, cells, failures, by_level)
+
+
+def _lineage(parent: Run | None) -> list[str]:
+    if parent is None:
+        return []
+    with parent.connect() as connection:
+        return [*connection.execute("SELECT lineage FROM run").fetchall()[0][0], parent.id]
+
+
+@stage("write the audit tables")
+def tabulate(staging: Staging, origin: Origin, stage_seconds: dict[str, float]) -> None:
+    config, extract = staging.config, staging.get("extract")
+    settings = config.settings
+    parent = Run.open(origin.before) if origin.before and origin.is_parent else None
+    scope, lineage = staging.get("scope") if parent else [], _lineage(parent)
+    with staging.connect() as connection:
+        _write_results(connection, staging)
+        if parent:
+            levels = [level.name for level in staging.get("census").levels]
+            inherit(connection, parent, scope, levels, staging.run_id, settings.extract.id)
+        write(connection, "domains", _domains(connection, staging, {*scope} if parent else None))
+        create_views(connection, settings, extract)
+        query = "SELECT count(DISTINCT (level, domain)) FROM domains WHERE status = 'failed'"
+        failed = connection.execute(query).fetchall()[0][0]
+        manifest = Manifest(
+            format_version=FORMAT_VERSION,
+            run_id=staging.run_id,
+            parent_run_id=parent.id if parent else None,
+            status="partial" if failed else "complete",
+            started=staging.started.isoformat(timespec="microseconds"),
+            configuration=str(config.path.resolve()),
+            extract={str(file.path.resolve()): file.sha256 for file in extract.files},
+            side_inputs=staging.get("side inputs"),
+            records=extract.rows,
+            failed_domains=failed,
+            shrink_accepted=origin.shrink_accepted,
+        )
+        write(connection, "run", [run_table(manifest, settings, lineage, scope, stage_seconds)])
+        connection.execute("CHECKPOINT")  # closing would swallow the error of a full disk
+    (staging.draft / CONFIGURATION).write_text(config.text, encoding="utf-8")
+    manifest.write(staging.draft)
+
+
+@stage("publish")
+def publish(staging: Staging) -> Path:
+    return folder.seal(staging.draft, Run.open(staging.draft).manifest, staging.out).folder
