@@ -63,14 +63,17 @@ class Amount:
 
     @property
     def steps(self) -> list[str]:
-        a, strip = self.alias, literal(f"{OTHER[self.mark]} '")
+        a = self.alias
+        bare = f"{a}_tidy"
+        for sign in (OTHER[self.mark], " ", "'"):
+            bare = f"replace({bare}, {literal(sign)}, '')"
         return [
             f"{self._text()} AS {a}_text",
             f"{self._plain()} AS {a}_plain",
             f"CASE WHEN {a}_plain IS NULL AND {a}_text IS NOT NULL THEN {self._tidy()} END"
             f" AS {a}_tidy",
             f"""CASE WHEN {a}_tidy IS NULL THEN NULL WHEN {_is_number(f"{a}_tidy", self.mark)}
-                THEN replace(translate({a}_tidy, {strip}, ''), ',', '.') END AS {a}_bare""",
+                THEN replace({bare}, ',', '.') END AS {a}_bare""",
             f"coalesce({a}_plain, try_cast({a}_bare AS DOUBLE)) AS {a}_number",
         ]
 
@@ -114,19 +117,22 @@ class Amount:
             (r"^(?:\( *(.+?) *\)|- *(.+)|(.+?) *-)$", r"-\1\2\3"),
         ]:
             tidy = f"regexp_replace({tidy}, {literal(pattern)}, {literal(replacement)})"
-        gap = f"upper({text}) IN ({', '.join(map(literal, GAPS))})"
-        if self.missing:
-            codes = ", ".join(map(literal, self.missing))
-            gap += f" OR {trimmed(f'{self.alias}_text')} IN ({codes})"
-        return f"CASE WHEN {gap} THEN NULL ELSE {tidy} END"
+        given = f"{self.alias}_text"
+        gaps = ", ".join(map(literal, GAPS))
+        codes = ", ".join(map(literal, ["NA", *self.missing]))
+        return f"""CASE
+            WHEN {trimmed(given)} IN ({codes}) THEN NULL
+            WHEN regexp_full_match({given}, '-?[0-9]([0-9., ]*[0-9])?') THEN {given}
+            WHEN upper({text}) IN ({gaps}) THEN NULL
+            ELSE {tidy} END"""
 
     @property
     def _is_code(self) -> str:
         """A missing-value code that is a number stands for that number, however it is written."""
         codes = [code for code in self.missing if re.fullmatch(r"-?\d+(\.\d+)?", code, re.ASCII)]
-        listed = ", ".join(f"'{code}'::DOUBLE" for code in codes if not re.fullmatch(EITHER, code))
-        if self.column.numeric:
-            listed = ", ".join(f"'{code}'::DOUBLE" for code in codes)
+        if self.mark == ",":  # here 9.999 can only be meant as written, for 9999
+            codes = [code for code in codes if not re.fullmatch(EITHER, code)]
+        listed = ", ".join(f"'{code}'::DOUBLE" for code in codes)
         return f"{self.alias}_number IN ({listed})" if listed else "false"
 
     @property
@@ -165,6 +171,13 @@ class Amount:
             ELSE 0 END"""
 
 
+def with_steps(source: str, amounts: Sequence[Amount]) -> str:
+    """`source` with the columns that `value`, `original` and `shows` of each amount need."""
+    for steps in zip(*(amount.steps for amount in amounts), strict=True):
+        source = f"(SELECT *, {', '.join(steps)} FROM {source})"
+    return source
+
+
 def decimal_mark(
     counts: Mapping[Shows, int], usual: str | None, first: Callable[[Shows], str]
 ) -> str | None:
@@ -178,9 +191,12 @@ def decimal_mark(
     if against * OUTVOTED > support:
         raise InputError(
             f"{first(Shows.POINT)} is written for a decimal point, but {first(Shows.COMMA)} "
-            f"for a decimal comma. Write them alike. Or: {advice}"
+            "for a decimal comma. Write them alike, or set `decimal` under [extract]: "
+            "amounts with the other mark are then unreadable."
         )
-    if support and (mark == usual or support * OUTVOTED >= counts[OPEN[mark]]):
+    # A few values cannot overturn the usual mark, nor vouch for many that may be thousands.
+    doubtful = counts[OPEN[mark]] + (counts[OPEN[OTHER[mark]]] if usual else 0)
+    if support and (mark == usual or support * OUTVOTED >= doubtful):
         return mark
     unsettled = [sign for sign in (mark, OTHER[mark]) if counts[OPEN[sign]]]
     if not unsettled:

@@ -190,7 +190,7 @@ def _header(text: Text, reading: Reading) -> tuple[Delimited, list[str]]:
     return file, header
 
 
-def _scan(path: Path, separator: str, width: int) -> str:
+def _scan(path: Path, separator: str, width: int, longest: int = LONGEST_LINE) -> str:
     """Everything is read as text: DuckDB's sniffer would choose types from a sample."""
     names = [f"c{n}" for n in range(width)]
     filled = trimmed(f"concat({', '.join(names)})")
@@ -199,7 +199,7 @@ def _scan(path: Path, separator: str, width: int) -> str:
             {exact_path(path)}, columns = {{{", ".join(f"{c}: 'VARCHAR'" for c in names)}}},
             delim = {literal(separator)}, quote = '"', escape = '"', header = true,
             auto_detect = false, hive_partitioning = false, compression = 'none',
-            max_line_size = {4 * LONGEST_LINE}, buffer_size = {8 * LONGEST_LINE})
+            max_line_size = {longest}, buffer_size = {8 * LONGEST_LINE})
         WHERE CASE WHEN c0 BETWEEN '!' AND '~' THEN true ELSE {filled} IS NOT NULL END)"""
 
 
@@ -216,7 +216,8 @@ def _tidied(table: Table, file: Delimited, copy: Path) -> Table:
                     raise _ragged(table.path, line, len(cells), named)
                 cells = (cells + [""] * width)[:width]
             writer.writerow(cells)
-    return replace(table, source=_scan(copy, ",", width), places=lambda rows, lines: file)
+    source = _scan(copy, ",", width, longest=5 * LONGEST_LINE)  # DuckDB counts bytes
+    return replace(table, source=source, places=lambda rows, lines: file, tidied=None)
 
 
 def _ragged(path: Path, line: int, cells: int, width: int) -> InputError:

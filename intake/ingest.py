@@ -15,6 +15,7 @@ from .header import aligned, check_names, named_columns
 from .levels import Classification, classification, level_codes
 from .load import STORED, Loader, fingerprint, scanning
 from .table import Reading, Table, trimmed
+from .totals import check_totals
 
 
 def extract_files(config: Config, path: str | tuple[str, ...]) -> list[Path]:
@@ -71,13 +72,16 @@ def ingest(
     for column in headers[0]:  # what separators at the ends of lines leave
         if not any(h[column].name for h in headers) and not _any_value(connection, stored[column]):
             del stored[column]
-    shown = "".join(f", {alias} AS {name(column)}" for column, alias in stored.items())
-    shown += "".join(f", {alias}" for alias in loader.derived)
-    connection.execute(f"CREATE VIEW records AS SELECT rowid AS __row{shown} FROM {STORED}")
+    _write_view(connection, stored, list(loader.derived))
     _write_originals(connection, {amount: stored[amount] for amount in amounts})
     _write_names(connection, lookups)
     _check_lookups(config, connection, levels)
-    return Extract(loaded, sum(file.rows for file in loaded), list(stored), levels)
+    rows = 0
+    for file in loaded:
+        if codes[0] in stored:
+            check_totals(connection, file, rows, [c for c in codes if c in stored], amounts)
+        rows += file.rows
+    return Extract(loaded, rows, list(stored), levels)
 
 
 def _any_value(connection: Connection, column: str) -> bool:
@@ -121,6 +125,12 @@ def _check_lookups(config: Config, connection: Connection, levels: Mapping[str, 
                 f"No code in the column '{level.column}' is among the '{level.lookup.key}' of "
                 f"{config.beside(level.lookup.path)}. Codes are text: look for lost leading zeros."
             )
+
+
+def _write_view(connection: Connection, stored: Mapping[str, str], derived: Sequence[str]) -> None:
+    own = [f"{alias} AS {name(column)}" for column, alias in stored.items()]
+    shown = ", ".join(["rowid AS __row", *own, *derived])
+    connection.execute(f"CREATE VIEW records AS SELECT {shown} FROM {STORED}")
 
 
 def _write_originals(connection: Connection, amounts: Mapping[str, str]) -> None:

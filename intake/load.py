@@ -4,7 +4,8 @@ import hashlib
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 from typing import TypeVar
 
@@ -12,7 +13,7 @@ import duckdb
 
 from ratiocore.errors import InputError
 
-from .amounts import Amount, Shows, decimal_mark
+from .amounts import Amount, Shows, decimal_mark, with_steps
 from .config import Source
 from .database import Connection, literal
 from .extract import File
@@ -42,7 +43,7 @@ def scanning(table: Table, scan: Callable[[Table], T]) -> tuple[Table, T]:
     """Scan a table, or else its tidied form; and say which it was."""
     with blaming(table.path):
         if table.tidied:
-            with suppress(duckdb.InvalidInputException):
+            with suppress(duckdb.InvalidInputException, duckdb.NotImplementedException):
                 return table, scan(table)
             table = table.tidied()
         return table, scan(table)
@@ -65,9 +66,14 @@ class Loader:
         return {name: f"v{n}" for n, name in enumerate(self.headers[0])}
 
     def load(self, tables: Sequence[Table]) -> list[File]:
-        """One pass, unless a file turns out to have the other decimal mark."""
+        """One pass, unless a file's first records gave the wrong idea of its decimal mark."""
         tables = list(tables)
-        marks = [self.source.decimal or "." for _ in tables]
+        marks = []
+        for n, header in enumerate(self.headers):
+            mark = self.source.decimal or tables[n].usual_decimal
+            if mark is None:
+                tables[n], mark = scanning(tables[n], partial(self._guess, header))
+            marks.append(mark)
         with ThreadPoolExecutor(1) as pool:
             paths = dict.fromkeys(p for table in tables for p in (table.path, table.scanned) if p)
             prints = {path: pool.submit(fingerprint, path) for path in paths}
@@ -89,13 +95,7 @@ class Loader:
     ) -> list[File]:
         files = []
         for n, mark in enumerate(marks):
-
-            def insert(table: Table, n: int = n, mark: str = mark) -> int:
-                verb = f"INSERT INTO {STORED}" if n else f"CREATE TABLE {STORED} AS"
-                query = self._query(table, self.headers[n], mark)
-                return int(self.connection.execute(f"{verb} {query}").fetchall()[0][0])
-
-            table, rows = scanning(tables[n], insert)
+            table, rows = scanning(tables[n], partial(self._insert, n, mark))
             if not rows:
                 raise InputError(
                     f"{table.path} has a header but no records. Check that it was delivered whole."
@@ -105,6 +105,19 @@ class Loader:
             lines = prints[table.scanned or table.path].result()[2]
             files.append(File(table.path, sha256, size, rows, table.places(rows, lines)))
         return files
+
+    def _insert(self, n: int, mark: str, table: Table) -> int:
+        verb = f"INSERT INTO {STORED}" if n else f"CREATE TABLE {STORED} AS"
+        query = self._query(table, self.headers[n], mark)
+        return int(self.connection.execute(f"{verb} {query}").fetchall()[0][0])
+
+    def _guess(self, header: Columns, table: Table) -> str:
+        """The mark to try first."""
+        first = replace(table, source=f"(FROM {table.source} LIMIT 2000)")
+        shows = ", ".join(f"{self.stored[name]}_shows" for name in self.amounts)
+        query = f"SELECT [{shows}] FROM ({self._query(first, header, '.')})"
+        seen = [flag for (row,) in self.connection.execute(query).fetchall() for flag in row]
+        return "," if seen.count(Shows.COMMA) > seen.count(Shows.POINT) else "."
 
     def _missing(self, name: str) -> list[str]:
         own = [
@@ -126,15 +139,13 @@ class Loader:
                 ]
             elif name in self.codes:
                 code = trimmed(column.text)
-                for missing in self._missing(name):
-                    code = f"list_filter([{code}], lambda c: c <> {literal(missing)})[1]"
+                if missing := ", ".join(map(literal, self._missing(name))):
+                    code = f"CASE WHEN {code} NOT IN ({missing}) THEN {code} END"
                 values.append(f"{code} AS {alias}")
             else:
                 alike = len({other[name].type for other in self.headers}) == 1
                 values.append(f"{column.sql if alike else column.text} AS {alias}")
-        source = table.source
-        for steps in zip(*(amount.steps for amount in amounts), strict=True):
-            source = f"(SELECT *, {', '.join(steps)} FROM {source})"
+        source = with_steps(table.source, amounts)
         derived = "".join(f", {sql} AS {alias}" for alias, sql in self.derived.items())
         return f"SELECT *{derived} FROM (SELECT {', '.join(values)} FROM {source})"
 

@@ -1,11 +1,14 @@
 """Excel and OpenDocument workbooks."""
 
+import fnmatch
+import re
 import zipfile
 from collections.abc import Sequence
+from functools import reduce
 from pathlib import Path
 from typing import Any
 
-from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, SheetTypeEnum
+from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, CellError, SheetTypeEnum
 
 from ratiocore.errors import InputError, some, suggestion
 
@@ -25,21 +28,21 @@ from .table import (
 )
 
 MOST_UNPACKED = 2**30
-"""A sheet is held in memory whole."""
+MOST_CELLS = 50_000_000
+"""A sheet is held in memory whole, with the empty cells between its corners."""
 
 
 def read_spreadsheet(path: Path, reading: Reading) -> Table:
     try:
         if zipfile.is_zipfile(path):
-            with zipfile.ZipFile(path) as archive:
-                check_size(path, sum(part.file_size for part in archive.infolist()), MOST_UNPACKED)
+            _check_extent(path)
         with CalamineWorkbook.from_path(path) as book:
             sheet, at = _sheet(path, book, reading)
     except (CalamineError, zipfile.BadZipFile):
         raise InputError(
             f"{path} cannot be read as a workbook. Check that it is whole and has no password."
         ) from None
-    rows = sheet.to_python()
+    rows = sheet.to_python(preserve_errors=True)
     kept = [n for n in range(at + 1, len(rows)) if not is_blank([str(cell) for cell in rows[n]])]
     first = sheet.start[0] + 1 if sheet.start else 1
     starts = [(i, first + n) for i, n in enumerate(kept) if not i or kept[i - 1] != n - 1]
@@ -54,6 +57,22 @@ def read_spreadsheet(path: Path, reading: Reading) -> Table:
     )
 
 
+def _check_extent(path: Path) -> None:
+    with zipfile.ZipFile(path) as archive:
+        check_size(path, sum(part.file_size for part in archive.infolist()), MOST_UNPACKED)
+        for part in fnmatch.filter(archive.namelist(), "xl/worksheets/*.xml"):
+            with archive.open(part) as sheet:
+                head = sheet.read(4096)
+            if corner := re.search(rb'dimension ref="\w+:([A-Z]+)(\d+)"', head):
+                width = reduce(lambda n, letter: 26 * n + letter - ord("A") + 1, corner[1], 0)
+                if width * int(corner[2]) > MOST_CELLS:
+                    raise InputError(
+                        f"{path} has a sheet that reaches cell {(corner[1] + corner[2]).decode()}, "
+                        f"past the limit of {MOST_CELLS:,} cells. Delete the rows and columns "
+                        "beyond the table, or save it as CSV."
+                    )
+
+
 def _sheet(path: Path, book: CalamineWorkbook, reading: Reading) -> tuple[CalamineSheet, int]:
     """The stated sheet, or the only one with the best header; and the index of that header."""
     names = [about.name for about in book.sheets_metadata if about.typ == SheetTypeEnum.WorkSheet]
@@ -62,7 +81,8 @@ def _sheet(path: Path, book: CalamineWorkbook, reading: Reading) -> tuple[Calami
     if stated and not chosen:
         raise InputError(f"{path} has no sheet '{stated}'. {suggestion(stated, names)}")
     found = []
-    for sheet in map(book.get_sheet_by_name, chosen):
+    for name in chosen:
+        sheet = book.get_sheet_by_name(name, load_merged_cells=False)
         check_width(path, sheet.width)
         head = [[_text(cell) for cell in row] for row in sheet.to_python(nrows=HEADER_WITHIN)]
         found.append((*find_header(head, reading.expected), sheet))
@@ -77,6 +97,8 @@ def _sheet(path: Path, book: CalamineWorkbook, reading: Reading) -> tuple[Calami
 
 
 def _text(cell: object) -> str:
+    if isinstance(cell, CellError):
+        return cell.value
     return str(cell).removesuffix(".0") if isinstance(cell, float) else str(cell)
 
 

@@ -1,0 +1,151 @@
+from decimal import Decimal
+
+import duckdb
+import openpyxl
+import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pyreadstat
+import pytest
+
+from ratiocore.errors import InputError
+from ratioflow.intake import formats
+from ratioflow.intake.config import parse_config
+from ratioflow.intake.database import connect
+from ratioflow.intake.ingest import ingest
+
+NAMES = ["id", "code", "sales", "costs"]
+FRAME = pd.DataFrame(
+    [[7.0, "0111", 1.234, 8], [8.0, "NA", None, 3], [9.0, "B", 5, 4]], columns=NAMES
+)
+RECORDS = [("7", "0111", 1.234, 8), ("8", "NA", None, 3), ("9", "B", 5, 4)]
+
+
+def write_duckdb(frame, path, tables=("census",)):
+    with duckdb.connect(path) as connection:
+        for table in tables:
+            connection.from_df(frame).create(table)
+
+
+def write_workbook(path, **sheets):
+    book = openpyxl.Workbook()
+    for title, rows in sheets.items():
+        sheet = book.create_sheet(title)
+        for row in rows:
+            sheet.append(row)
+    book.save(path)
+
+
+WRITERS = {
+    "parquet": lambda frame, path: frame.to_parquet(path),
+    "xlsx": lambda frame, path: frame.to_excel(path, index=False),
+    "duckdb": write_duckdb,
+    "dta": pyreadstat.write_dta,
+    "sav": pyreadstat.write_sav,
+    "xpt": pyreadstat.write_xport,
+}
+
+
+@pytest.mark.parametrize("ending", WRITERS)
+def test_every_format_gives_the_same_records(load, tmp_path, monkeypatch, ending):
+    monkeypatch.setattr(formats, "CELLS_AT_ONCE", 8)
+    WRITERS[ending](FRAME, tmp_path / f"a[1].{ending}")
+    loaded = load(path=f"a[1].{ending}")
+    assert loaded.records == RECORDS
+    assert loaded.originals == []
+    assert loaded.extract.locate([2]) == ["row 4" if ending == "xlsx" else "row 3"]
+    assert loaded.query("FROM duckdb_databases() SELECT database_name WHERE NOT internal") == [
+        ("memory",)
+    ]
+
+
+@pytest.mark.parametrize("ending", [*WRITERS, "sas7bdat", "xls"])
+def test_a_file_that_is_not_what_its_ending_says_is_refused(load, ending):
+    with pytest.raises(InputError, match="cannot be read") as refusal:
+        load("id,code,sales,costs\n" + "SECRET,A,1,1\n" * 50, path=f"a.{ending}")
+    assert "SECRET" not in str(refusal.value)
+
+
+def test_typed_amounts_are_finite_and_keep_their_digits(load, tmp_path):
+    columns = {
+        "id": [1.0, 2.5, float("nan")],
+        "nested": [{"a": 1, "b": [2]}] * 3,
+        "code": [Decimal("47.10"), Decimal("7.00"), None],
+        "sales": [float("nan"), float("inf"), -9.0],
+        "costs": [2**53 + 1, -5, None],
+    }
+    pq.write_table(pa.table(columns), tmp_path / "a.parquet")
+    loaded = load(extract="missing = [-9]", path="a.parquet")
+    assert loaded.records == [("1", "47.10", None, 2**53), ("2.5", "7", None, -5), (None,) * 4]
+    assert loaded.column("nested")[0] == {"a": 1, "b": [2]}
+    assert loaded.originals == [
+        (0, "costs", "9007199254740993", "rounded"),
+        (1, "sales", "inf", "unreadable"),
+    ]
+
+
+def test_parquet_names_are_checked_as_written(load, tmp_path):
+    pq.write_table(pa.table([[1], [2], [3]], ["id", "sales", "Sales"]), tmp_path / "a.parquet")
+    with pytest.raises(InputError, match="'Sales' twice"):
+        load(path="a.parquet")
+    FRAME.set_axis([5, 1, 9]).to_parquet(tmp_path / "a.parquet")
+    assert load(path="a.parquet").records == RECORDS
+
+
+def test_a_column_whose_type_differs_between_files_loses_nothing(load, tmp_path):
+    FRAME.assign(other=1).to_parquet(tmp_path / "a.parquet")
+    FRAME.assign(other=1.5).to_parquet(tmp_path / "b.parquet")
+    assert load(path=["*.parquet"]).column("other") == ["1"] * 3 + ["1.5"] * 3
+
+
+def test_rows_are_dense_and_in_order_after_a_parallel_load(tmp_path):
+    files = [tmp_path / "a.csv", tmp_path / "b.parquet"]
+    for n, file in enumerate(files):
+        ids = f"range({n * 300_000}, {(n + 1) * 300_000})"
+        duckdb.sql(f"COPY (SELECT range id, 1 sales, md5(id::TEXT) pad FROM {ids}) TO '{file}'")
+    text = "extract = {path = '', id = 'id'}\nimpute = [{target = 'sales', by = ['costs']}]"
+    with connect(tmp_path / "audit.duckdb") as connection:
+        ingest(parse_config(text, tmp_path / "c.toml"), files, connection, tmp_path)
+    for file in files:
+        file.unlink()
+    with connect(tmp_path / "audit.duckdb", read_only=True) as connection:
+        counted = connection.sql("SELECT count(*), count_if(__row = id::BIGINT) FROM records")
+        assert counted.fetchall() == [(600_000, 600_000)]
+
+
+def test_a_workbook_may_have_notes_titles_and_numbers_typed_as_text(load, tmp_path):
+    rows = [[], ["Census"], NAMES, [1, 111, 1.234, "2,5"], [], [2, "55A", "1.234", "#DIV/0!"]]
+    write_workbook(tmp_path / "a.xlsx", notes=[["sales", "in thousands"]], data=rows)
+    loaded = load(path="a.xlsx")
+    assert loaded.records == [("1", "111", 1.234, 2.5), ("2", "55A", 1234, None)]
+    assert loaded.originals == [(1, "costs", "#DIV/0!", "unreadable")]
+    assert loaded.extract.locate([0, 1]) == ["row 4", "row 6"]
+
+
+def test_a_choice_of_sheets_or_tables_is_left_to_the_user(load, tmp_path):
+    write_workbook(tmp_path / "a.xlsx", old=[NAMES, [1, "A", 1, 1]], new=[NAMES, [2, "A", 1, 1]])
+    with pytest.raises(InputError, match=r"'old', 'new'. Set `sheet`"):
+        load(path="a.xlsx")
+    assert load(extract="sheet = 'new'", path="a.xlsx").column("id") == ["2"]
+    write_duckdb(FRAME, tmp_path / "a.duckdb", ["old", "new"])
+    with pytest.raises(InputError, match=r"new, old. Set `table`"):
+        load(path="a.duckdb")
+    with pytest.raises(InputError, match="Did you mean 'new'"):
+        load(extract="table = 'neww'", path="a.duckdb")
+    assert load(extract="table = 'new'", path="a.duckdb").records == RECORDS
+
+
+def test_a_sheet_with_a_far_stray_cell_is_refused_before_it_is_unpacked(load, tmp_path):
+    book = openpyxl.Workbook()
+    book.active.append(NAMES)
+    book.active["ZZ100000"] = 1
+    book.save(tmp_path / "a.xlsx")
+    with pytest.raises(InputError, match="reaches cell ZZ100000"):
+        load(path="a.xlsx")
+
+
+def test_the_missing_value_codes_of_spss_and_stata_are_gaps(load, tmp_path):
+    pyreadstat.write_sav(FRAME.fillna(-9), tmp_path / "a.sav", missing_ranges={"sales": [-9]})
+    tagged = FRAME.assign(sales=[1.234, "a", 5.0])
+    pyreadstat.write_dta(tagged, tmp_path / "a.dta", missing_user_values={"sales": ["a"]})
+    assert load(path="a.sav").records == load(path="a.dta").records == RECORDS
