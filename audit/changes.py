@@ -14,7 +14,7 @@ def column_types(connection: Connection, table: str) -> dict[str, str]:
     return {row[0]: row[1] for row in connection.execute(f"DESCRIBE {table}").fetchall()}
 
 
-def _side(connection: Connection, prefix: str, other: str, id: str) -> tuple[str, int]:
+def _side(connection: Connection, prefix: str, other: str) -> tuple[str, int]:
     """A query for each record's id, domain and a hash of all that both databases hold of it.
 
     A column that only one of them read as an amount is set beside the hash, as `amount_<n>`.
@@ -22,7 +22,7 @@ def _side(connection: Connection, prefix: str, other: str, id: str) -> tuple[str
     hashed, amounts = [], []
     for alias, table in (("r", "records"), ("i", "inputs")):
         own, theirs = (column_types(connection, p + table) for p in (prefix, other))
-        for column in sorted((own.keys() & theirs.keys()) - {"__row", id}):
+        for column in sorted((own.keys() & theirs.keys()) - {"__row"}):
             sql = f"{alias}.{name(column)}"
             if own[column] == theirs[column]:
                 hashed.append(sql)
@@ -45,12 +45,12 @@ def _side(connection: Connection, prefix: str, other: str, id: str) -> tuple[str
     return query, len(amounts)
 
 
-def find_changed_records(connection: Connection, id: str) -> None:
+def find_changed_records(connection: Connection) -> None:
     """Make the temporary table `changed`: id, `old_label` and `new_label`, as LEVEL:CODE.
 
     A label is null where the record is absent. The order of the records does not matter.
     """
-    (new, amounts), (old, _) = _side(connection, "", "old.", id), _side(connection, "old.", "", id)
+    (new, amounts), (old, _) = _side(connection, "", "old."), _side(connection, "old.", "")
     differ = "".join(f" OR n.amount_{k} <> o.amount_{k}" for k in range(amounts))
     connection.execute(f"""
         CREATE OR REPLACE TEMP TABLE changed AS

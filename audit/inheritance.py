@@ -65,7 +65,7 @@ def _keep_exclusions(connection: Connection, run_id: str) -> None:
 
 
 def inherit(
-    connection: Connection, parent: Run, scope: list[str], levels: list[str], run_id: str, id: str
+    connection: Connection, parent: Run, scope: list[str], levels: list[str], run_id: str
 ) -> None:
     """Replace this run's cells outside `scope` by the parent's, with all that accounts for them."""
     attach(connection, parent.database)
@@ -73,7 +73,7 @@ def inherit(
     connection.execute("""
         CREATE OR REPLACE TEMP TABLE kept AS SELECT __row AS row, __id AS id FROM inputs
         WHERE __level || ':' || __domain NOT IN (FROM scope)""")
-    find_changed_records(connection, id)
+    find_changed_records(connection)
     _keep_cells(connection)
     _keep_fits(connection, levels, run_id)
     _keep_exclusions(connection, run_id)

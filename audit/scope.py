@@ -83,7 +83,7 @@ def rerun_scope(
     for label in named:
         scope |= _labels(census, census.leaves_under(label))
 
-    find_changed_records(connection, settings.extract.id)
+    find_changed_records(connection)
     moved = _strings(connection, "SELECT DISTINCT unnest([old_label, new_label]) FROM changed")
     if _own_columns(connection, "records") != _own_columns(connection, "old.records"):
         moved |= _labels(census, np.ones(census.leaf_count, bool))

@@ -7,6 +7,7 @@ from typing import Any
 
 from ..intake.database import Connection
 from .runs import Run, rows
+from .wording import count
 
 MOST_UNFILLED = 0.1
 MOST_IMPUTED = 0.3
@@ -31,10 +32,6 @@ class Summary:
     targets: list[dict[str, Any]]  # the rows of `domains` at level `all`
     failed: list[dict[str, Any]]  # level, domain, targets, error
     concerns: list[Concern]
-
-
-def count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
 def _domain_concerns(connection: Connection) -> list[Concern]:

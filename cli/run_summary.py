@@ -6,7 +6,8 @@ from typing import Any
 from ratiocore.errors import some
 
 from .audit.runs import REPORT, Run
-from .audit.summary import Summary, count, next_command, summarise
+from .audit.summary import Summary, next_command, summarise
+from .audit.wording import count
 from .terminal import Printer, short
 
 MOST_FAILED = 20

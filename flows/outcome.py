@@ -10,7 +10,9 @@ from prefect.artifacts import create_table_artifact
 from prefect.states import Completed, Failed, State
 
 from ..audit.runs import Run
-from ..audit.summary import count, summarise
+from ..audit.summary import summarise
+from ..audit.wording import count
+from ..expectations.findings import Finding
 from ..tasks.stage import Concealed, concealing
 
 
@@ -20,6 +22,7 @@ class Outcome:
     message: str  # which Prefect keeps
     folder: Path | None = None
     detail: str = field(default="", repr=False)  # which it must not
+    findings: list[Finding] = field(default_factory=list, repr=False)
 
 
 def published(folder: Path) -> Outcome:

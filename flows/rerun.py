@@ -11,7 +11,7 @@ from prefect.states import State
 from ..audit.folder import locked
 from ..audit.runs import Run
 from ..audit.staging import staged
-from ..audit.summary import count
+from ..audit.wording import count
 from ..intake import delivery
 from ..intake.config import load_config
 from ..tasks.publishing import Origin, find_scope

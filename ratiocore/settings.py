@@ -68,9 +68,6 @@ class Override(Tuning):
 
     domain: Annotated[str, Field(pattern=r"^[^:]+:.+$")]
 
-    def changes(self) -> dict[str, Any]:
-        return {key: getattr(self, key) for key in self.model_fields_set - {"domain"}}
-
 
 class Rule(Tuning):
     """How one target is imputed."""
@@ -98,6 +95,10 @@ class Rule(Tuning):
         for tuning in (self, *self.override):
             _refuse_repeats("predictor", list(tuning.by))
         return self
+
+    def overridden(self, override: Override) -> Self:
+        keys = override.model_fields_set - {"domain"}
+        return self.model_copy(update={key: getattr(override, key) for key in keys})
 
     @property
     def predictors(self) -> list[str]:

@@ -40,7 +40,7 @@ def tunings_of(census: Census, rule: Rule) -> Tunings:
             if override.domain.partition(":")[0] == level.name:
                 for inherited in np.unique(of_leaf[leaves]):
                     of_leaf[leaves & (of_leaf == inherited)] = len(variants)
-                    variants.append(variants[inherited].model_copy(update=override.changes()))
+                    variants.append(variants[inherited].overridden(override))
         members, starts = level.members
         of_domain.append(of_leaf[members[starts[:-1]]])
     return Tunings(variants, of_leaf, np.concatenate(of_domain))

@@ -89,7 +89,7 @@ def tabulate(staging: Staging, origin: Origin, stage_seconds: dict[str, float]) 
         _write_results(connection, staging)
         if parent:
             levels = [level.name for level in staging.get("census").levels]
-            inherit(connection, parent, scope, levels, staging.run_id, settings.extract.id)
+            inherit(connection, parent, scope, levels, staging.run_id)
         write(connection, "domains", _domains(connection, staging, {*scope} if parent else None))
         create_views(connection, settings, extract)
         query = "SELECT count(DISTINCT (level, domain)) FROM domains WHERE status = 'failed'"

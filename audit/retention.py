@@ -1,0 +1,18 @@
+"""Which runs may be deleted."""
+
+from pathlib import Path
+
+from .approvals import read_approvals
+from .runs import APPROVED, LATEST, Run, runs_in
+
+
+def expendable(out: Path, keep: int) -> list[Run]:
+    """All but each configuration's newest `keep` and its newest complete, and any ever approved."""
+    runs = runs_in(out)
+    spared = {approval.run_id for approval in read_approvals(out)}
+    spared |= {(out / link).resolve().name for link in (LATEST, APPROVED)}
+    for configuration in {run.manifest.configuration for run in runs}:
+        own = [run for run in reversed(runs) if run.manifest.configuration == configuration]
+        complete = [run for run in own if run.manifest.status == "complete"]
+        spared |= {run.id for run in own[:keep] + complete[:1]}
+    return [run for run in runs if run.id not in spared]

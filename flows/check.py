@@ -1,0 +1,35 @@
+"""The first stages of a run, with nothing published."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from prefect import flow
+from prefect.states import State
+
+from ..audit.folder import locked
+from ..audit.staging import staged
+from ..intake import delivery
+from ..intake.config import load_config
+from . import stages
+from .outcome import Outcome, as_state, attempt
+from .progress import Clock, say
+
+
+def _check(config_path: Path, out: Path) -> Outcome:
+    config = load_config(config_path)
+    with locked(out, say), staged(out, config) as staging:
+        stages.load(staging, delivery.whole_files(config), Clock())
+        findings, records = staging.get("findings"), staging.get("extract").rows
+        fails = any(staging.get("failed validation").values())
+    outcome = Outcome("complete", f"The extract has {records:,} records", findings=findings)
+    if fails:
+        return replace(outcome, status="partial", message=f"{outcome.message}; domains would fail")
+    return outcome
+
+
+@flow(name="ratioflow-check", persist_result=False)
+def check(config: str, out: str | None = None) -> State[Any]:
+    """Ingest and validate the extract of a configuration file, working inside `out`."""
+    runs = Path(out) if out else Path(config).parent / "runs"
+    return as_state(attempt(lambda: _check(Path(config), runs)))
