@@ -1,0 +1,47 @@
+"""A page in the report's look: one file that loads nothing, in which users' text stays text.
+
+Write a template that extends `page.html` and call `render`. `parts.html` has the macros `table`
+and `chart`; the filters are those of `formats.FILTERS`.
+"""
+
+from functools import cache
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any
+
+from jinja2 import Environment, FileSystemLoader, StrictUndefined
+from markupsafe import Markup
+
+from .formats import FILTERS
+
+TEMPLATES = Path(__file__).parent / "templates"
+
+
+@cache
+def chart_library() -> Markup:
+    """plotly.js as the Python package bundles it. Importing that package would only take time."""
+    spec = find_spec("plotly")
+    assert spec is not None
+    assert spec.origin is not None
+    return Markup((Path(spec.origin).parent / "package_data/plotly.min.js").read_text("utf-8"))
+
+
+@cache
+def _environment(folder: Path) -> Environment:
+    environment = Environment(
+        loader=FileSystemLoader([folder, TEMPLATES]),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters |= FILTERS
+    environment.globals["chart_library"] = chart_library
+    environment.globals["asset"] = lambda file: Markup((TEMPLATES / file).read_text("utf-8"))
+    return environment
+
+
+def render(template: Path, /, *, title: str, charts: bool = False, **values: Any) -> str:
+    """Fill a template. With `charts` the page holds the chart library, which adds 4.7 MB."""
+    found = _environment(template.parent).get_template(template.name)
+    return found.render(title=title, charts=charts, **values)
