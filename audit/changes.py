@@ -19,7 +19,8 @@ def _side(connection: Connection, prefix: str, other: str) -> tuple[str, int]:
 
     A column that only one of them read as an amount is set beside the hash, as `amount_<n>`.
     """
-    hashed, amounts = [], []
+    hashed: list[str] = []
+    amounts: list[str] = []
     for alias, table in (("r", "records"), ("i", "inputs")):
         own, theirs = (column_types(connection, p + table) for p in (prefix, other))
         for column in sorted((own.keys() & theirs.keys()) - {"__row"}):

@@ -52,7 +52,8 @@ def _ratios(fit: Row) -> Iterator[str]:
     if fit["large_ratio"] is not None:
         whose = f"the {fit['large_donors']:,} donors there"
         whose = whose if fit["large_donors"] >= 10 else "all the donors, as fewer than 10 are there"
-        yield f"Above the fence on {fit['predictor']} it is {figure(fit['large_ratio'])}, from {whose}."
+        large = figure(fit["large_ratio"])
+        yield f"Above the fence on {fit['predictor']} it is {large}, from {whose}."
 
 
 def shortage(fit: Row) -> str:
@@ -65,8 +66,8 @@ def fit_sentences(fit: Row) -> Iterator[str]:
     if fit["status"] == "fixed":
         yield f"{subject} is fixed at {figure(fit['ratio'])} by the configuration."
         return
-    used = fit["donors"] - fit["excluded"]
-    yield f"{subject} has {count(fit['donors'], 'donor')}: {fit['excluded']:,} excluded, {used:,} used."
+    donors, out = fit["donors"], fit["excluded"]
+    yield f"{subject} has {count(donors, 'donor')}: {out:,} excluded, {donors - out:,} used."
     yield from _limits(fit)
     if fit["status"] == "ok":
         yield from _ratios(fit)

@@ -94,13 +94,13 @@ def _excel(export: Export, path: Path) -> None:
             cells[column] = name(column)
     longest = ", ".join(f"max(length({sql}::VARCHAR))" for sql in cells.values())
     for what, size, most in (
-        ("rows", lambda: export.scalar("count(*)"), SHEET_ROWS - 1),
-        ("columns", lambda: len(cells), SHEET_COLUMNS),
-        ("characters in a cell", lambda: export.scalar(f"greatest({longest})"), CELL_CHARACTERS),
+        ("rows", export.scalar("count(*)"), SHEET_ROWS - 1),
+        ("columns", len(cells), SHEET_COLUMNS),
+        ("characters in a cell", export.scalar(f"greatest({longest})"), CELL_CHARACTERS),
     ):
-        if size() > most:
+        if size > most:
             raise InputError(
-                f"`{export.table}` has {size():,} {what}, and a sheet holds {most:,}. "
+                f"`{export.table}` has {size:,} {what}, and a sheet holds {most:,}. "
                 "Export it as CSV or Parquet."
             )
     result = export.connection.execute(f"SELECT {', '.join(cells.values())} FROM ({export.query})")

@@ -63,7 +63,8 @@ def _contradictions(connection: Connection, run: Run, target: str) -> dict[str, 
             FROM imputations i LEFT JOIN fits f USING (run_id, target, predictor, level, domain)
             WHERE {own} AND i.ratio IS NOT NULL AND i.ratio IS DISTINCT FROM CASE
                 WHEN f.status IS NULL THEN NULL WHEN predictor_value = 0 THEN 0
-                WHEN predictor_value > fence_x THEN coalesce(large_ratio, f.ratio) ELSE f.ratio END""",
+                WHEN predictor_value > fence_x THEN coalesce(large_ratio, f.ratio)
+                ELSE f.ratio END""",
         "totals differ from the sum of the records": f"""
             FROM domains, (SELECT sum(v) AS summed, sum(abs(v)) AS size FROM (
                 SELECT {weight} * if(i.row IS NULL, r.{name(target)}, i.value) AS v FROM inputs r

@@ -158,7 +158,7 @@ CHECKS = [
         "fail_run",
         0,
         _missing_ids,
-        lambda row: f"{row.count:,} records have no id. Give each record one.",
+        lambda row: f"no id, in {row.count:,} of the records. Give each record one.",
     ),
     Check(
         "unique ids",
@@ -172,7 +172,7 @@ CHECKS = [
         "fail_run",
         0,
         _bad_weights,
-        lambda row: f"{row.count:,} design weights are not above 0. Give each record one that is.",
+        lambda row: f"no design weight above 0, in {row.count:,} of the records. Give each one.",
     ),
     Check("reported values", "fail_run", 0, _unreported, lambda row: nothing_reported(row.column)),
     Check(
@@ -188,8 +188,8 @@ CHECKS = [
         0,
         _cells("unreadable", [*WHERE, "column"]),
         lambda row: (
-            f"{row.count:,} unreadable. Mend the extract, list the text under `missing` if it "
-            "means a gap, or replace the cell by a decision."
+            "not a number. Mend the extract, list the text under `missing` if it means a gap, or "
+            "replace the cell by a decision."
         ),
     ),
     Check(
@@ -217,7 +217,7 @@ CHECKS = [
         "warn",
         0,
         _negatives,
-        lambda row: f"{row.count:,} negative. They are kept, and do not donate or predict.",
+        lambda row: "negative. Such a value is kept, and does not donate or predict.",
     ),
     Check(
         "few gaps",
@@ -231,7 +231,7 @@ CHECKS = [
         "warn",
         0,
         _missing_codes,
-        lambda row: f"{row.count:,} records have no code at level {row.name}; they use a coarser.",
+        lambda row: f"no code at level {row.name}. Such a record uses its finest known domain.",
     ),
     Check(
         "levels nest",

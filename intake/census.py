@@ -15,7 +15,7 @@ from ratiocore.previous import carried, earlier_columns, match, required_columns
 from ratiocore.settings import PREVIOUS
 
 from .config import Config
-from .database import Connection, connect, name
+from .database import Connection, arrow, connect, name
 from .delivery import previous_files
 from .extract import Extract
 from .ingest import ingest
@@ -23,7 +23,7 @@ from .ingest import ingest
 
 def _column(connection: Connection, sql: str) -> pa.ChunkedArray:
     with connection.cursor() as cursor:
-        return cursor.execute(f"SELECT {sql} FROM records").to_arrow_table()[0]
+        return arrow(cursor, f"SELECT {sql} FROM records")[0]
 
 
 def read_ids(connection: Connection, id: str) -> pa.ChunkedArray:

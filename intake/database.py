@@ -1,8 +1,12 @@
 """DuckDB connections that keep records private, and the quoting of users' text in SQL."""
 
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import duckdb
+
+if TYPE_CHECKING:
+    import pyarrow as pa
 
 Connection = duckdb.DuckDBPyConnection
 
@@ -24,6 +28,10 @@ def connect(
     connection = duckdb.connect(database or ":memory:", read_only=read_only, config=settings)
     connection.execute("SET enable_progress_bar = false")
     return connection
+
+
+def arrow(connection: Connection, query: str) -> "pa.Table":
+    return connection.sql(query).to_arrow_table()
 
 
 def name(text: str) -> str:

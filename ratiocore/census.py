@@ -97,6 +97,13 @@ class Census:
         counts = np.diff(np.searchsorted(positions, self.bounds))
         return np.repeat(np.arange(self.leaf_count), counts)
 
+    def heads(self, most: int) -> tuple["Census", Ints]:
+        """A census of each leaf's first records, without amounts; and their positions here."""
+        sizes = np.minimum(np.diff(self.bounds), most)
+        bounds = np.append(0, np.cumsum(sizes))
+        positions = np.arange(bounds[-1]) + np.repeat(self.bounds[:-1] - bounds[:-1], sizes)
+        return Census(self.levels, bounds, self.rows[positions], self.keys[positions]), positions
+
     def positions_of(self, rows: Ints) -> Ints:
         """Where the extract's rows stand, in the order given."""
         positions = np.empty(len(self), self.rows.dtype)

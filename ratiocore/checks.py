@@ -17,7 +17,7 @@ from .tunings import tunings_of
 
 def check_methods(plan: Plan) -> None:
     for rule in plan.impute:
-        for tuning in (rule, *rule.override):
+        for tuning in rule.tunings:
             method_named(tuning.method)
 
 

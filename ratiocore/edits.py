@@ -93,7 +93,7 @@ def _corrected(census: Census, errors: list[UnitErrors]) -> list[Edit]:
     edits = []
     for found in errors:
         decided = np.isin(found.positions, census.barred.get(found.column, []))
-        positions = found.positions[found.witnessed & ~decided]
+        positions = found.positions[found.correctable & ~decided]
         original = census.amounts[found.column][positions]
         reason = "keyed a thousand times too large"
         edits.append(Edit(found.column, "thousands", positions, original, original / 1000, reason))

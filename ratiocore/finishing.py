@@ -31,7 +31,8 @@ class Inconsistency:
 
 def _apply_models(study: Study, ledger: Ledger) -> dict[str, pa.Table]:
     """Let each method that learns a model move the values in its own domains."""
-    tunings, tables = study.tunings, {}
+    tunings = study.tunings
+    tables: dict[str, pa.Table] = {}
     names = [variant.method if variant.ratio is None else None for variant in tunings.variants]
     for name, method in dict(zip(names, tunings.methods, strict=True)).items():
         leaves = np.array([other == name for other in names])[tunings.of_leaf]

@@ -55,7 +55,7 @@ def _barred_donors(census: Census, rule: Rule, predictor: str) -> Ints:
     none = np.empty(0, np.int64)
     barred = np.union1d(*(census.barred.get(name, none) for name in (rule.target, predictor)))
     x, y = census.amounts[predictor][barred], census.amounts[rule.target][barred]
-    return barred[(x > 0) & (y >= (-np.inf if rule.signed else 0))]
+    return np.compress((x > 0) & (y >= (-np.inf if rule.signed else 0)), barred)
 
 
 def exclude(census: Census, rule: Rule, level: Level) -> Rows:

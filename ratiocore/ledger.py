@@ -4,6 +4,7 @@ from dataclasses import dataclass, field, replace
 from enum import IntEnum
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from .arrays import Flags, Floats, Ints
 from .steps import Action, apply
@@ -156,7 +157,7 @@ class Ledger:
             self.value[cells] = result = apply(action, self.value[cells], operands, factors)
             self.steps.append(Step(cells, operation, action, operands, factors, result, note))
 
-    def fail(self, domains: Ints, failure: Failure) -> None:
+    def fail(self, domains: ArrayLike, failure: Failure) -> None:
         """A domain keeps the first cause of its failure."""
         for domain in np.unique(domains):
             self.failures.setdefault(int(domain), failure)

@@ -40,4 +40,4 @@ def own_ratio(name: str, amount: Callable[[str], Floats]) -> Floats:
     y, x = earlier_terms(name)
     earlier_y, earlier_x, now_x = amount(PREVIOUS + y), amount(PREVIOUS + x), amount(x)
     usable = (earlier_x > 0) & (now_x > 0)
-    return np.divide(earlier_y * now_x, earlier_x, out=np.full(len(now_x), np.nan), where=usable)
+    return np.where(usable, earlier_y * now_x, np.nan) / np.where(usable, earlier_x, 1)

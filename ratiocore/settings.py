@@ -89,10 +89,10 @@ class Rule(Tuning):
             raise ValueError('`applies_if` compares a column with a number, as in "employees > 0".')
         if isinstance(self.min, float) and isinstance(self.max, float) and self.min > self.max:
             raise ValueError("`min` is above `max`.")
-        if not self.signed and any((t.ratio or 0) < 0 for t in (self, *self.override)):
+        if not self.signed and any((t.ratio or 0) < 0 for t in self.tunings):
             raise ValueError("a negative `ratio` needs `signed = true`.")
         _refuse_repeats("override of", [override.domain for override in self.override])
-        for tuning in (self, *self.override):
+        for tuning in self.tunings:
             _refuse_repeats("predictor", list(tuning.by))
         return self
 
@@ -101,9 +101,18 @@ class Rule(Tuning):
         return self.model_copy(update={key: getattr(override, key) for key in keys})
 
     @property
+    def tunings(self) -> list[Tuning]:
+        return [self, *self.override]
+
+    @property
     def predictors(self) -> list[str]:
         """The predictors of the rule and of its overrides."""
-        return list(dict.fromkeys(x for tuning in (self, *self.override) for x in tuning.by))
+        return list(dict.fromkeys(x for tuning in self.tunings for x in tuning.by))
+
+    @property
+    def bounding(self) -> list[str]:
+        """The columns that bound the target."""
+        return [bound for bound in (self.min, self.max) if isinstance(bound, str)]
 
     @property
     def confined(self) -> bool:
@@ -118,9 +127,8 @@ class Rule(Tuning):
     @property
     def amounts(self) -> list[str]:
         """Every amount that the rule reads, last period's included."""
-        bounds = [bound for bound in (self.min, self.max) if isinstance(bound, str)]
         tested = [self.condition[0]] if self.condition else []
-        return list(dict.fromkeys([self.target, *self.predictors, *bounds, *tested]))
+        return list(dict.fromkeys([self.target, *self.predictors, *self.bounding, *tested]))
 
 
 class Balance(Settings):
@@ -189,7 +197,7 @@ class Plan(Settings):
         """The targets, with those that a balance or a bound ties together in one group."""
         targets = list(self.rules)
         groups = [{target} for target in targets]
-        bounds = [[rule.target, rule.min, rule.max] for rule in self.impute]
+        bounds = [[rule.target, *rule.bounding] for rule in self.impute]
         for tie in [*(balance.columns for balance in self.balance), *bounds]:
             tied = [group for group in groups if not group.isdisjoint(tie)]
             groups = [group for group in groups if group not in tied] + [set().union(*tied)]

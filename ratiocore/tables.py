@@ -152,7 +152,6 @@ def inconsistencies_table(census: Census, found: list[Inconsistency]) -> pa.Tabl
 
 
 def unit_errors_table(census: Census, found: list[UnitErrors]) -> pa.Table:
-    flag = pa.bool_()
-    schema = {"column": pa.string(), "value": pa.float64(), "by_items": flag, "by_previous": flag}
-    parts = [(e.positions, e.column, e.values, e.by_items, e.by_previous) for e in found]
-    return _stacked(census, schema, parts)
+    flags = dict.fromkeys(["by_items", "by_previous", "correctable"], pa.bool_())
+    parts = [(e.positions, e.column, e.values, *(getattr(e, f) for f in flags)) for e in found]
+    return _stacked(census, {"column": pa.string(), "value": pa.float64(), **flags}, parts)

@@ -12,60 +12,78 @@ import numpy as np
 
 from .arrays import Flags, Floats, Ints
 from .census import Census
+from .compiled import on_all_cores
 from .fitting import nearest_median
-from .ids import uniform
 from .settings import PREVIOUS
 
 THOUSAND = float(np.log(1000))
 ERROR_COST = 6.0  # a unit error is taken to strike about one record in e⁶ ≈ 400
+DOUBT = 1.5  # a reading that loses by less is still worth a look: flagged, and never corrected
 LOW_ITEM_COST = 6.0  # an item far too low is as common: a sleeping business, a token amount
 EARLIER_COST = 9.0  # last period may be wrong too
 TREND_SPREAD = 0.3
 LEAST_SPREAD = 0.25
 REPORTERS = 20
+PER_LEAF = 300
 SAMPLE = 20_000
-CHUNK = 250_000
+CHUNK = 100_000
 
 
 @dataclass(frozen=True)
 class UnitErrors:
-    """One column's suspects. Only those with a witness beyond the domain are ever corrected."""
+    """One column's suspects."""
 
     column: str
     positions: Ints
     values: Floats
     by_items: Flags  # some other item of the record is of the right size
     by_previous: Flags
-
-    @property
-    def witnessed(self) -> Flags:
-        return self.by_items | self.by_previous
+    correctable: Flags  # the error is the likeliest reading, with a witness beyond the domain
 
 
 @dataclass(frozen=True)
-class _Spreads:
-    items: Floats  # of each item about the business's size
+class _Usual:
+    """What is usual on the log scale, for each item (row) in each leaf or record (column)."""
+
+    medians: Floats
+    spreads: Floats  # of an item about the business's size
     above: float  # of sizes: the mean excess in the upper tail
     below: float
+
+    def at(self, leaves: Ints) -> "_Usual":
+        return _Usual(self.medians[:, leaves], self.spreads[:, leaves], self.above, self.below)
 
 
 def _logs(values: Floats) -> Floats:
     return np.log(np.abs(values), out=np.full(values.shape, np.nan), where=values != 0)
 
 
-def _spreads(z: Floats) -> _Spreads:
-    known = ~np.isnan(z)
-    count, total = known.sum(axis=0), np.nansum(z, axis=0)
-    items = np.ones(len(z))
-    for item, has in enumerate(known & (count > 1)):
-        if has.any():
-            others = (total - z[item])[has] / (count[has] - 1)
-            items[item] = max(1.4826 * np.median(np.abs(z[item, has] - others)), LEAST_SPREAD)
-    if not count.any():
-        return _Spreads(items, np.inf, np.inf)
-    q05, q25, q75, q95 = np.quantile(total[count > 0] / count[count > 0], [0.05, 0.25, 0.75, 0.95])
-    above, below = (max(gap / np.log(5), 2 * LEAST_SPREAD) for gap in (q95 - q75, q25 - q05))
-    return _Spreads(items, above, below)
+def _deviations(z: Floats) -> Floats:
+    """How far each item stands from the mean of the record's others."""
+    others = (~np.isnan(z)).sum(axis=0) - 1.0
+    return np.asarray(abs(z - (np.nansum(z, axis=0) - z) / np.where(others > 0, others, np.nan)))
+
+
+def _tails(z: Floats) -> list[float]:
+    """Every item varies at least as much as size does, so the narrowest shows size best."""
+    known = [item[~np.isnan(item)] for item in z]
+    quantiles = [np.quantile(k, [0.1, 0.25, 0.75, 0.9]) for k in known if len(k) >= REPORTERS]
+    if not quantiles:
+        return [np.inf, np.inf]
+    q10, q25, q75, q90 = np.array(quantiles).T
+    return [max(gaps.min() / np.log(2.5), 2 * LEAST_SPREAD) for gaps in (q90 - q75, q25 - q10)]
+
+
+def _usual(census: Census, columns: list[str]) -> _Usual:
+    """From each leaf's first records, which their order makes a random sample."""
+    sample, positions = census.heads(PER_LEAF)
+    leaves = sample.leaf_of(np.arange(len(sample)))
+    z = np.array([_logs(census.amounts[column][positions]) for column in columns])
+    medians = np.array([nearest_median(sample, item, REPORTERS)[1] for item in z])
+    z -= medians[:, leaves]
+    spreads = [1.4826 * nearest_median(sample, item, REPORTERS)[1] for item in _deviations(z)]
+    tails = _tails(z[:, :: 1 + len(sample) // SAMPLE])
+    return _Usual(medians, np.maximum(np.nan_to_num(spreads, nan=1), LEAST_SPREAD), *tails)
 
 
 def _misfit(standardised: Floats) -> Floats:
@@ -73,70 +91,58 @@ def _misfit(standardised: Floats) -> Floats:
     return np.asarray(2.5 * np.log1p(standardised**2 / 4))
 
 
-def _cost(z: Floats, trend: Floats, spreads: _Spreads) -> Floats:
+def _cost(z: Floats, trend: Floats, usual: _Usual) -> Floats:
     """The cost of each record as it stands, with the size that suits it best."""
     best = np.full(z.shape[1], np.inf)
     for size in z:
-        residual = (z - size) / spreads.items[:, None]
+        residual = (z - size) / usual.spreads
         misfit = _misfit(residual)
         items = np.where(residual < 0, np.minimum(misfit, LOW_ITEM_COST), misfit)
-        rarity = np.maximum(size / spreads.above, -size / spreads.below)
+        rarity = np.maximum(size / usual.above, -size / usual.below)
         best = np.fmin(best, np.nansum(items, axis=0) + rarity)
     earlier = np.minimum(_misfit(trend / TREND_SPREAD), EARLIER_COST)
     return np.asarray(best + np.nansum(earlier, axis=0))
 
 
-def _best_reading(z: Floats, trend: Floats, spreads: _Spreads) -> Flags:
-    """Which items of each record are thousandfold."""
-    best, wrong = _cost(z, trend, spreads), np.zeros(z.shape, bool)
+def _best_reading(z: Floats, trend: Floats, usual: _Usual) -> tuple[Flags, Flags]:
+    """Which items of each record may be thousandfold, and whether that is likelier than not."""
+    as_it_stands = _cost(z, trend, usual)
+    best, wrong = as_it_stands + DOUBT, np.zeros(z.shape, bool)
     for cut in z:
         shifted = z >= cut
         shift = THOUSAND * shifted
-        cost = ERROR_COST + _cost(z - shift, trend - shift, spreads)
+        cost = ERROR_COST + _cost(z - shift, trend - shift, usual)
         wrong[:, cost < best] = shifted[:, cost < best]
         best = np.minimum(best, cost)
-    return wrong
+    return wrong, best < as_it_stands
 
 
 def find_unit_errors(census: Census, columns: list[str]) -> list[UnitErrors]:
-    def typical(column: str) -> Floats:
-        sizes = np.abs(census.amounts[column])
-        sizes[sizes == 0] = np.nan
-        return np.log(nearest_median(census, sizes, REPORTERS)[1])
+    usual = _usual(census, columns)
 
-    def logs(prefix: str, at: Ints | slice, n: int) -> Floats:
-        found = [census.amounts.get(prefix + column) for column in columns]
-        return np.array([np.full(n, np.nan) if a is None else _logs(a[at]) for a in found])
-
-    medians = np.array([typical(column) for column in columns])
-    sample = np.flatnonzero(uniform(census.keys, 0) < SAMPLE / len(census))
-    spreads = _spreads(logs("", sample, len(sample)) - medians[:, census.leaf_of(sample)])
-    has_earlier = any(PREVIOUS + column in census.amounts for column in columns)
-
-    found = []
-    for start in range(0, len(census), CHUNK):
-        positions = np.arange(start, min(start + CHUNK, len(census)))
+    def search(start: int) -> tuple[Ints, Flags, Flags, Flags, Flags]:
         stretch = slice(start, start + CHUNK)
-        now = logs("", stretch, len(positions))
-        z = now - medians[:, census.leaf_of(positions)]
-        odd = np.fmax.reduce(z) - np.fmin(np.fmin.reduce(z), 0) > THOUSAND / 2
-        if has_earlier:
-            odd |= np.fmax.reduce(now - logs(PREVIOUS, stretch, len(positions))) > THOUSAND / 2
-        z, trend = z[:, odd], now[:, odd] - logs(PREVIOUS, positions[odd], int(odd.sum()))
-        wrong = _best_reading(z, trend, spreads)
-        by_items = (~wrong & ~np.isnan(z)).any(axis=0)
-        found.append((positions[odd], wrong, by_items, trend > THOUSAND / 2))
+        positions = np.arange(start, min(start + CHUNK, len(census)))
+        leaves = census.leaf_of(positions)
+        z = np.array([_logs(census.amounts[column][stretch]) for column in columns])
+        odd = np.zeros(len(positions), bool)
+        trend = np.full(z.shape, np.nan, np.float32)
+        for item, column in enumerate(columns):
+            if PREVIOUS + column in census.amounts:
+                trend[item] = z[item] - _logs(census.amounts[PREVIOUS + column][stretch])
+                odd |= trend[item] > THOUSAND / 2
+            z[item] -= usual.medians[item][leaves]
+        odd |= np.fmax.reduce(z) - np.fmin(np.fmin.reduce(z), 0) > THOUSAND / 2
+        z, trend = z[:, odd], trend[:, odd]
+        wrong, likely = _best_reading(z, trend.astype(float), usual.at(leaves[odd]))
+        by_items = np.broadcast_to((~wrong & ~np.isnan(z)).any(axis=0), z.shape)
+        by_previous = trend > THOUSAND / 2
+        return positions[odd], wrong, by_items, by_previous, likely & (by_items | by_previous)
 
-    positions, wrong, by_items, jumped = (
-        np.concatenate(p, axis=-1) for p in zip(*found, strict=True)
-    )
-    return [
-        UnitErrors(
-            column,
-            at := positions[has],
-            census.amounts[column][at],
-            by_items[has],
-            by_previous[has],
-        )
-        for column, has, by_previous in zip(columns, wrong, jumped, strict=True)
-    ]
+    found = zip(*on_all_cores(search, range(0, len(census), CHUNK)), strict=True)
+    positions, wrong, *evidence = (np.concatenate(parts, axis=-1) for parts in found)
+    errors = []
+    for column, has, *flags in zip(columns, wrong, *evidence, strict=True):
+        values = census.amounts[column][positions[has]]
+        errors.append(UnitErrors(column, positions[has], values, *(flag[has] for flag in flags)))
+    return errors

@@ -16,7 +16,7 @@ from ..audit.scope import rerun_scope
 from ..audit.staging import Staging
 from ..audit.tables import run_table, write
 from ..audit.views import create_views
-from ..intake.database import Connection, literal
+from ..intake.database import Connection, arrow, literal
 from .stage import stage
 
 
@@ -65,7 +65,7 @@ def _domains(
         else:  # the totals of a rerun are those of the cells that it ends up with
             failures = {d: failure for d, failure in failures.items() if census.label(d) in scope}
             query = f"SELECT * EXCLUDE (id) FROM imputations WHERE target = {literal(target)}"
-            cells = connection.execute(query).to_arrow_table()
+            cells = arrow(connection, query)
             positions = census.positions_of(cells["row"].to_numpy())
             cells, positions = cells.take(np.argsort(positions)), np.sort(positions)
         by_level = {lv.name: staging.get("level total", target, lv.name) for lv in census.levels}

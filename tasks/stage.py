@@ -82,13 +82,12 @@ def stage(
                 return function(*arguments, **keywords)
 
         return task(
-            guarded,
             task_run_name=run_name,
             cache_policy=NO_CACHE,
             persist_result=False,
             retries=len(RETRY_SECONDS),
             retry_delay_seconds=RETRY_SECONDS,
             retry_condition_fn=_is_transient,
-        )
+        )(guarded)
 
     return decorate

@@ -1,0 +1,125 @@
+"""Bounds, rounding, balances, conditions and the last resort, as small tables."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import ratiocore
+
+_ = np.nan
+SUM = [{"parts": ["a", "b"], "total": "t"}]
+
+
+def fill(*records, balance=(), **rules):
+    """Each record is (x, a, b, t), among donors with a = 2x, b = x and t = 3x exactly."""
+    x = np.arange(10.0, 40)
+    table = np.vstack([np.array(records, float), np.c_[x, 2 * x, x, 3 * x]])
+    frame = pd.DataFrame(table, columns=["x", "a", "b", "t"]).rename_axis("id").reset_index()
+    targets = {name: {"by": ["x"], **rule} for name, rule in rules.items()}
+    return ratiocore.impute(frame, "id", targets=targets, balance=balance)
+
+
+def first(result):
+    return list(result.completed.loc[0, ["a", "b", "t"]])
+
+
+@pytest.mark.parametrize(
+    ("record", "expected", "methods"),
+    [
+        ((10, _, 5, 100), (95, 5, 100), ["deduced"]),
+        ((10, 7, 5, _), (7, 5, 12), ["deduced"]),
+        ((10, _, _, 0), (0, 0, 0), ["deduced", "deduced"]),
+        ((10, _, _, 60), (40, 20, 60), ["ratio", "ratio"]),
+        ((10, 7, _, _), (7, 10, 17), ["ratio", "balance"]),
+        ((10, _, _, _), (20, 10, 30), ["ratio", "ratio", "ratio"]),
+    ],
+)
+def test_gaps_are_deduced_or_prorated_so_that_the_rule_holds(record, expected, methods):
+    result = fill(record, balance=SUM, a={}, b={}, t={})
+    assert first(result) == pytest.approx(expected)
+    assert list(result.imputations.method) == methods
+    assert result.inconsistencies.empty
+
+
+def test_a_part_without_a_rule_takes_what_is_left_but_never_less_than_nothing():
+    result = fill((10, _, _, 26), (10, _, _, 15), balance=SUM, a={})
+    assert result.completed.loc[:1, ["a", "b"]].to_numpy().tolist() == [[20, 6], [15, 0]]
+
+
+def test_what_cannot_be_made_consistent_is_listed_and_reported_values_stay():
+    result = fill((10, 5, 5, 11), (10, _, 50, 30), (_, _, _, 30), balance=SUM, a={})
+    listed = result.inconsistencies.set_index("id").difference.sort_index()
+    assert listed.tolist() == pytest.approx([1, -40, _], nan_ok=True)
+    assert first(result) == [5, 5, 11]
+
+
+def test_only_a_signed_target_is_deduced_to_be_negative():
+    assert first(fill((10, _, 50, 30), balance=SUM, a={"signed": True})) == [-20, 50, 30]
+
+
+def test_prorating_stops_at_a_bound_and_the_other_part_takes_the_rest():
+    assert first(fill((10, _, _, 300), balance=SUM, a={"max": 80}, b={})) == [80, 220, 300]
+
+
+@pytest.mark.parametrize(
+    ("rule", "expected"),
+    [
+        ({"max": 15}, 15),
+        ({"min": 25}, 25),
+        ({"max": "t"}, 17.6),
+        ({"max": "t", "round": 0}, 17),
+        ({"round": 0}, 21),
+        ({"round": -1}, 20),
+        ({"round": 1}, 20.5),
+    ],
+)
+def test_bounds_and_rounding(rule, expected):
+    assert first(fill((10.26, _, 1, 17.6), a=rule))[0] == expected
+
+
+def test_a_bound_may_be_an_imputed_value_and_a_reported_breach_is_listed():
+    result = fill((10, _, _, 9), a={"max": "b"}, b={})
+    assert first(result)[:2] == [10, 10]
+    assert set(result.inconsistencies.id) == set(range(1, 31))
+
+
+@given(
+    st.lists(st.tuples(st.integers(1, 500), st.integers(0, 2000), st.integers(0, 7)), min_size=1)
+)
+def test_after_rounding_a_record_is_consistent_and_whole(drawn):
+    records = [
+        np.where([False, hidden & 1, hidden & 2, hidden & 4], _, (x / 7, t // 3, t - t // 3, t))
+        for x, t, hidden in drawn
+    ]
+    whole = {"round": 0}
+    result = fill(*records, balance=SUM, a=whole, b=whole, t=whole)
+    a, b, t = result.completed[["a", "b", "t"]].to_numpy().T
+    assert (a + b == t).all()
+    assert (np.r_[a, b] % 1 == 0).all()
+    assert (np.r_[a, b] >= 0).all()
+    reported = ~np.isnan(records)
+    assert (
+        result.completed.to_numpy()[: len(records), 1:5][reported] == np.array(records)[reported]
+    ).all()
+
+
+def test_not_applicable_is_not_a_gap_and_does_not_donate():
+    result = fill((10, _, 0, 1), (10, _, _, 1), *[(20, 30, 0, 1)] * 40, a={"applies_if": "b > 0"})
+    assert list(result.completed.a_status[:3]) == ["not_applicable", "imputed", "reported"]
+    assert list(result.imputations.value) == [20]
+    assert result.domains.not_applicable[0] == 1
+
+
+@pytest.mark.parametrize(("kind", "expected"), [("median", 50), ("mean", (1470 + 400) / 31)])
+def test_the_last_resort_fills_only_gaps_without_a_predictor(kind, expected):
+    result = fill((_, _, 1, 1), (10, _, 1, 1), (_, 400, 1, 1), a={"last_resort": kind})
+    assert list(result.completed.a[:2]) == pytest.approx([expected, 20])
+
+
+def test_a_gate_fails_the_domain_and_withholds_its_values():
+    result = fill((1000, _, 1, 1), a={"max_imputed_share": 0.5})
+    assert result.imputations.reason[0] == "domain failed: quality gate"
+    assert "57.6%" in result.domains.error[0]  # 2000 / (2000 + 1470)
+    assert fill((1000, _, 1, 1), a={"max_imputed_share": 0.6}).imputations.value[0] == 2000

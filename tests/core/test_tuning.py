@@ -1,0 +1,124 @@
+"""Overrides, decisions, last period, design weights, and a fit that raises."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import ratiocore
+from harness import census
+from ratiocore import Decision, fitting
+
+LEVELS = ["division", "group"]
+
+
+def impute(frame, rule=None, **more):
+    targets = {"sales": {"by": ["expenditure"], **(rule or {})}}
+    return ratiocore.impute(frame, "id", LEVELS, targets=targets, **more)
+
+
+def cells(result):
+    return result.imputations.merge(result.completed[["id", "group"]]).set_index("id").sort_index()
+
+
+def test_overrides_hold_below_their_domain_and_finer_ones_add_to_them():
+    overrides = [
+        {"domain": "group:011", "ratio": 7},
+        {"domain": "division:01", "by": ["employees"], "method": "median"},
+        {"domain": "group:021", "min_donors": 500},
+    ]
+    plain, tuned = cells(impute(census())), cells(impute(census(), {"override": overrides}))
+    chosen = tuned.groupby("group")[["predictor", "method", "level"]].first()
+    assert chosen.to_numpy().tolist() == [
+        ["employees", "median", "group"],
+        ["employees", "median", "group"],
+        ["expenditure", "ratio", "division"],
+        ["expenditure", "ratio", "group"],
+    ]
+    assert (tuned.query("group == '011'").ratio == 7).all()
+    assert tuned.query("group == '022'").value.equals(plain.query("group == '022'").value)
+
+
+def test_an_override_of_an_unknown_domain_is_refused():
+    with pytest.raises(ratiocore.InputError, match=r"no domain '11'\. Did you mean '011'"):
+        impute(census(), {"override": [{"domain": "group:11", "ratio": 7}]})
+
+
+def test_decisions_set_reimpute_and_bar_and_the_originals_stay():
+    frame = census()
+    decisions = [
+        Decision("00001", "sales", "set", "called the owner", 123.0),
+        Decision("00002", "sales", "impute", "implausible"),
+        Decision("00003", "sales", "bar", "merged"),
+        Decision("00010", "expenditure", "set", "from the accounts", 1000.0),
+    ]
+    result = impute(frame, decisions=decisions)
+    ratio = impute(frame.drop([1, 2, 3])).fits.query("domain == '011'").ratio.item()
+    sales = result.completed.sales
+    assert list(sales[[1, 2, 3, 10]]) == [
+        123,
+        ratio * frame.expenditure[2],
+        frame.sales[3],
+        ratio * 1000,
+    ]
+    assert list(cells(result).original[["00001", "00002"]]) == list(frame.sales[1:3])
+    assert result.completed.expenditure[10] == 1000
+
+
+@pytest.mark.parametrize(
+    ("decision", "message"),
+    [
+        (Decision("1", "sales", "bar", "why"), "no record has this id"),
+        (Decision("00001", "sale", "bar", "why"), "Did you mean 'sales'"),
+        (Decision("00001", "sales", "bar", " "), "give a reason"),
+        (Decision("00001", "sales", "set", "why"), "needs a value"),
+    ],
+)
+def test_a_faulty_decision_is_refused(decision, message):
+    with pytest.raises(ratiocore.InputError, match=message):
+        impute(census(), decisions=[decision])
+
+
+def test_last_period_predicts_and_new_businesses_fall_back():
+    now = census()
+    full = now.assign(sales=now.sales.fillna(777))
+    earlier = full.assign(sales=full.sales / 1.25).iloc[:0:-1]
+    filled = cells(impute(now, {"by": ["previous.sales", "expenditure"]}, previous=earlier))
+    assert filled.predictor["00000"] == "expenditure"
+    assert filled.value["00010"] == pytest.approx(777)
+
+    earlier = full.assign(sales=full.sales / 2, expenditure=full.expenditure / 2)
+    filled = cells(impute(now, {"by": ["previous.sales/expenditure"]}, previous=earlier))
+    assert list(filled.value) == pytest.approx([777] * 40)
+
+
+def test_an_earlier_results_imputed_values_are_not_taken_for_reported_ones():
+    by = {"by": ["previous.sales", "expenditure"]}
+    assert set(impute(census(), by, previous=impute(census())).imputations.predictor) == {
+        "expenditure"
+    }
+
+
+def test_design_weights_enter_the_totals():
+    frame = census().assign(w=lambda f: 1 + f.index % 5)
+    result = impute(frame, weight="w")
+    totals = (result.completed.sales * frame.w).groupby(frame.group).sum()
+    assert list(result.domains.query("level == 'group'").total) == pytest.approx(list(totals))
+
+
+def test_a_fit_that_raises_fails_those_who_chose_it_and_no_others(monkeypatch):
+    real = fitting.fit_domains
+
+    def faulty(walk, **arguments):
+        if len(arguments["fits"]) == 2 and 0 in walk.domains:  # division 01
+            raise ZeroDivisionError
+        real(walk, **arguments)
+
+    monkeypatch.setattr(fitting, "fit_domains", faulty)
+    frame = census()
+    frame.loc[(frame.group == "011") & (frame.index > 5), "sales"] = np.nan
+    result = impute(frame)
+    assert list(result.domains.query("status == 'failed'").domain) == ["011"]
+    unfilled = cells(result).value.isna().groupby(cells(result).group).mean()
+    pd.testing.assert_series_equal(
+        unfilled, pd.Series([1.0, 0, 0, 0], unfilled.index, name="value")
+    )
