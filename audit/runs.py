@@ -6,6 +6,8 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+import duckdb
+
 from ratiocore.errors import InputError
 
 from ..intake.database import Connection, connect
@@ -85,7 +87,13 @@ class Run:
         return parse_config(self.configuration, self.folder / CONFIGURATION).settings
 
     def connect(self, spill: Path | None = None) -> Connection:
-        return connect(self.database, read_only=True, spill=spill)
+        try:
+            return connect(self.database, read_only=True, spill=spill)
+        except duckdb.IOException:
+            raise InputError(
+                f"{self.database} cannot be opened. It is missing or damaged, or another program "
+                "has opened it for writing: open runs read-only."
+            ) from None
 
 
 def rows(connection: Connection, query: str) -> list[dict[str, Any]]:

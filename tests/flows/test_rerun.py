@@ -1,0 +1,169 @@
+import errno
+import shutil
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from harness import RULES, census, query, with_text, write_project
+from ratiocore import fitting
+
+CELLS = "SELECT * EXCLUDE (row, reason, suspicion) FROM imputations ORDER BY id, target"
+COUNTS_DIFFER = """FROM fits LEFT JOIN (SELECT run_id, target, predictor, level, domain, count(*) n
+    FROM exclusions GROUP BY ALL) USING (run_id, target, predictor, level, domain)
+    WHERE excluded <> coalesce(n, 0)"""
+
+
+def thin():
+    """Group 021 has too few donors of sales, so it borrows a ratio that 022 helps to set."""
+    frame = census()
+    frame.loc[205:299, "sales"] = np.nan
+    frame.loc[301, "sales"] *= 1000
+    return frame
+
+
+def outside(run, *groups):
+    cells = query(run, CELLS)
+    return cells[~cells.id.isin(census().query("group in @groups").id)].reset_index(drop=True)
+
+
+@pytest.fixture
+def partial(ratioflow, tmp_path):
+    config = write_project(tmp_path, with_text(thin(), 305, "expenditure", "12x4"))
+    return ratioflow("run", config, "--json").folder
+
+
+def test_a_rerun_mends_the_failed_domain_and_moves_nothing_else(ratioflow, partial, tmp_path):
+    mended = thin()
+    mended.loc[301:350, "sales"] /= 2
+    mended.loc[301, "sales"] /= 1000
+    config = write_project(tmp_path, mended.drop(398)[::-1])
+    ran = ratioflow("rerun", partial, "--json")
+    child = ran.folder
+    assert (ran.code, (tmp_path / "runs" / "latest").resolve()) == (0, child)
+    pd.testing.assert_frame_equal(outside(child, "022"), outside(partial, "022"), check_exact=True)
+
+    fresh = ratioflow("run", config, "--json").folder
+    redone, clean = (outside(run, "011", "012", "021") for run in (child, fresh))
+    assert list(redone.value) == list(clean.value)
+    assert set(redone.run_id) == {child.name}
+    assert list(outside(fresh, "022").value) != list(outside(child, "022").value)
+
+    shutil.rmtree(partial)
+    assert ratioflow("verify", child).code == 0
+    assert query(child, COUNTS_DIFFER).empty
+    assert "3:021 was passed over" in ratioflow("explain", child, "00210").out
+
+    grandchild = ratioflow("rerun", child, "--domain", "2:01", "--json").folder
+    assert query(grandchild, CELLS).run_id.nunique() == 3
+    assert list(query(grandchild, "FROM run").lineage[0]) == [partial.name, child.name]
+    assert query(grandchild, COUNTS_DIFFER).empty
+    assert ratioflow("verify", grandchild).code == 0
+
+
+@pytest.mark.parametrize(
+    ("frame", "rules", "named"),
+    [
+        (
+            thin().assign(salary=lambda f: f.salary.mask(f.index == 0, 9)),
+            RULES,
+            "changed in 3:011.",
+        ),
+        (thin().drop(150), RULES, "changed in 3:012."),
+        (with_text(thin(), 399, "group", "011"), RULES, "changed in 3:011."),
+        (thin(), RULES + '[[impute.override]]\ndomain = "2:01"\nfence = 2', "in 3:011, 3:012."),
+    ],
+)
+def test_changes_elsewhere_are_refused_unless_asked(
+    ratioflow, partial, tmp_path, frame, rules, named
+):
+    write_project(tmp_path, frame, rules)
+    refused = ratioflow("rerun", partial)
+    assert (refused.code, named in refused.err) == (2, True), refused.err
+    child = ratioflow("rerun", partial, "--changed", "--json").folder
+    kept = [outside(run, "011", "012", "022") for run in (child, partial)]
+    pd.testing.assert_frame_equal(*kept, check_exact=True)
+    assert ratioflow("verify", child).code == 0
+
+
+def test_a_domain_can_be_redone_by_a_predictor_that_was_not_in_use(ratioflow, tmp_path):
+    rules = '[[impute]]\ntarget = "sales"\nby = ["expenditure"]\n'
+    parent = ratioflow("run", write_project(tmp_path, rules=rules), "--json").folder
+    assert "nothing to redo" in ratioflow("rerun", parent).err
+    write_project(
+        tmp_path, rules=f'{rules}[[impute.override]]\ndomain = "3:012"\nby = ["employees"]'
+    )
+    child = ratioflow("rerun", parent, "--domain", "3:012", "--json").folder
+    assert set(outside(child, "011", "021", "022").predictor) == {"employees"}
+    pd.testing.assert_frame_equal(outside(child, "012"), outside(parent, "012"), check_exact=True)
+
+    difference = ratioflow("diff", parent, child, "--json").json
+    assert "impute[sales].override[3:012].by" in [c["what"] for c in difference["settings"]]
+    assert [(c["domain"], c["cells"]) for c in difference["cells"]] == [("012", 10)]
+    moved = query(child, CELLS).value.sum() - query(parent, CELLS).value.sum()
+    assert difference["domains"][0]["change"] == pytest.approx(moved)
+
+
+def test_decisions_mend_a_domain_and_the_originals_stay(ratioflow, partial, tmp_path):
+    (tmp_path / "decisions.csv").write_text(
+        "id,column,action,value,reason\n"
+        "00305,expenditure,set,1234,rang the owner\n"
+        "00301,sales,impute,,wrong unit\n"
+        "00302,sales,bar,,merged in May\n"
+        "00310,sales,set,55,from the VAT return\n"
+    )
+    config = tmp_path / "census.toml"
+    config.write_text(config.read_text() + '\n[run]\ndecisions = "decisions.csv"')
+    ran = ratioflow("rerun", partial, "--json")
+    completed = query(ran.folder, "FROM completed")
+    assert (ran.code, completed.expenditure[305], completed.sales[310]) == (0, 1234, 55)
+    assert completed.sales[301] == pytest.approx(4 * completed.expenditure[301], rel=0.1)
+    assert list(completed.sales_status[301:303]) == ["imputed", "reported"]
+    assert query(ran.folder, "FROM imputations").original.max() == thin().sales[301]
+    assert query(ran.folder, COUNTS_DIFFER).empty
+    assert "merged in May" in ratioflow("explain", ran.folder, "00302").out
+    assert "'12x4', which is unreadable" in ratioflow("explain", ran.folder, "00305").out
+    assert ratioflow("verify", ran.folder).code == 0
+
+
+def test_a_gate_fails_a_domain_and_can_be_loosened_for_it(ratioflow, tmp_path):
+    rule = '[[impute]]\ntarget = "sales"\nby = ["expenditure"]\nmax_imputed_share = 0.5\n'
+    parent = ratioflow("run", write_project(tmp_path, thin(), rule), "--json")
+    assert [domain["domain"] for domain in parent.json["failed"]] == ["021"]
+    assert ratioflow("rerun", parent.folder).code == 3
+    write_project(tmp_path, thin(), rule.replace("0.5", "1.0"))
+    assert ratioflow("rerun", parent.folder).code == 0
+
+
+def test_after_an_exception_in_a_fit_the_rerun_equals_a_clean_run(ratioflow, tmp_path, monkeypatch):
+    config, real = write_project(tmp_path, thin()), fitting.fit_domains
+
+    def faulty(walk, **arguments):
+        if len(arguments["fits"]) == 4 and 1 in walk.domains:
+            raise FloatingPointError
+        real(walk, **arguments)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(fitting, "fit_domains", faulty)
+        parent = ratioflow("run", config, "--json")
+    assert (parent.code, {d["domain"] for d in parent.json["failed"]}) == (3, {"012"})
+    child = ratioflow("rerun", parent.folder, "--json").folder
+    clean = ratioflow("run", config, "--json").folder
+    for sql in ("FROM completed", "FROM domains"):
+        pd.testing.assert_frame_equal(query(child, sql), query(clean, sql), check_exact=True)
+
+
+@pytest.mark.parametrize(
+    ("error", "code", "calls"), [(OSError(errno.ESTALE, "stale"), 0, 7), (KeyError("x"), 1, 6)]
+)
+def test_only_transient_errors_are_retried(ratioflow, tmp_path, monkeypatch, error, code, calls):
+    real, made = fitting.exclude, []
+
+    def flaky(*arguments):
+        made.append(arguments)
+        if made[0] is arguments:
+            raise error
+        return real(*arguments)
+
+    monkeypatch.setattr(fitting, "exclude", flaky)
+    assert (ratioflow("run", write_project(tmp_path)).code, len(made)) == (code, calls)

@@ -1,0 +1,142 @@
+"""Unattended runs, with a real Prefect server, runner and worker."""
+
+import os
+import re
+import subprocess
+import sys
+import threading
+import time
+from datetime import UTC, datetime
+from pathlib import Path
+
+import httpx
+import psutil
+import pytest
+from prefect import get_client
+from prefect.deployments import run_deployment
+
+from harness import census, environment, query, spawn, wait_for, with_text, write_project
+from ratioflow.audit.runs import runs_in
+from ratioflow.flows.production import production
+
+DEPLOYMENTS = Path(__file__).parents[2] / "deployments" / "prefect.yaml"
+PREFECT = [sys.executable, "-m", "prefect"]
+AT_ONCE = 'settle = "0s"'
+
+
+def scheduled(config):
+    return production(str(config), scheduled=True, return_state=True)
+
+
+def test_the_whole_story_under_serve(ratioflow, tmp_path):
+    config = write_project(tmp_path, with_text(census(), 105, "sales", "12x4"), extract=AT_ONCE)
+    out, log, home = tmp_path / "runs", tmp_path / "log", tmp_path / "home"
+    with log.open("w") as file:
+        every_ten_seconds = ["--cron", "* * * * * */10", "--timezone", "Asia/Tokyo", "--port", 0]
+        serving = spawn(
+            "serve", config, *every_ten_seconds, env=environment(home), stdout=file, stderr=file
+        )
+    try:
+        [partial] = wait_for(lambda: runs_in(out))
+        url = re.search(r"Prefect: (\S+)", log.read_text())[1]
+        password = (home / "ratioflow-password").read_text()
+        api = httpx.Client(base_url=url, auth=tuple(password.split(":")), trust_env=False)
+
+        def states():
+            return {run["state_name"] for run in api.post("/api/flow_runs/filter").json()}
+
+        wait_for(lambda: {"Failed", "Skipped"} <= states())
+        assert "<html" in api.get("/", headers={"Accept": "text/html"}, follow_redirects=True).text
+        assert password not in log.read_text()
+        assert "3:012 (sales): line 107" in ratioflow("status", partial.folder).out
+
+        nightly, on_request = (
+            api.get(f"/api/deployments/name/ratioflow-{flow}/{tmp_path.name} census").json()["id"]
+            for flow in ("run", "rerun")
+        )
+        api.post(f"/api/deployments/{nightly}/pause_deployment").raise_for_status()
+        wait_for(lambda: states() <= {"Failed", "Skipped"})
+        write_project(tmp_path, extract=AT_ONCE)
+        request = {"parameters": {"run": str(partial.folder)}}  # as the UI sends it
+        api.post(f"/api/deployments/{on_request}/create_flow_run", json=request).raise_for_status()
+        wait_for(lambda: "Completed" in states())
+        family = psutil.Process(serving.pid).children(recursive=True)
+    finally:
+        serving.terminate()
+        serving.wait(60)
+    assert not psutil.wait_procs(family, 30)[1]
+    assert query(out / "latest", "FROM run").parent_run_id[0] == partial.id
+    difference = ratioflow("diff", partial.folder, out / "latest", "--json").json
+    assert [(cell["domain"], cell["cells"]) for cell in difference["cells"]] == [("012", 11)]
+
+
+def test_a_worker_runs_the_deployments_of_prefect_yaml(server, tmp_path):
+    config = write_project(tmp_path, extract=AT_ONCE)
+    env = os.environ | {"RATIOFLOW_CONFIG": str(config), "PREFECT_WORKER_QUERY_SECONDS": "1"}
+    start = [
+        "worker",
+        "start",
+        "--pool",
+        "ratioflow",
+        "--type",
+        "process",
+        "--install-policy",
+        "never",
+    ]
+    worker = subprocess.Popen([*PREFECT, *start], env=env, cwd=tmp_path, stdout=subprocess.DEVNULL)
+    try:
+        with get_client(sync_client=True) as client:
+            wait_for(client.read_work_pools)
+        deploy = ["--no-prompt", "deploy", "--all", "--prefect-file", DEPLOYMENTS]
+        subprocess.run([*PREFECT, *deploy], env=env, cwd=tmp_path, check=True)
+        waiting = {"timeout": 120, "poll_interval": 0.5}
+        assert run_deployment("ratioflow-run/nightly", **waiting).state.is_completed()
+        again = {"run": str(tmp_path / "runs" / "latest"), "domains": ["2:01"]}
+        assert run_deployment(
+            "ratioflow-rerun/on-request", parameters=again, **waiting
+        ).state.is_completed()
+    finally:
+        worker.terminate()
+        worker.wait(60)
+    assert list(query(tmp_path / "runs" / "latest", "FROM run").redone[0]) == ["3:011", "3:012"]
+
+
+def test_a_scheduled_run_takes_the_newest_delivery_and_skips_an_unchanged_one(server, tmp_path):
+    config = write_project(tmp_path, extract=AT_ONCE)
+    config.write_text(config.read_text().replace("census.csv", "census*.csv"))
+    assert [scheduled(config).name for _ in range(2)] == ["Completed", "Skipped"]
+    census(404).to_csv(tmp_path / "census-0.csv", index=False)
+    assert scheduled(config).name == "Completed"
+    assert [run.manifest.records for run in runs_in(tmp_path / "runs")] == [400, 404]
+
+
+def test_an_old_extract_fails_the_scheduled_run_and_status_says_so(ratioflow, tmp_path):
+    config = write_project(tmp_path, extract='max_age = "36h"')
+    then = datetime.now(UTC).timestamp() - 40 * 3600
+    os.utime(tmp_path / "census.csv", (then, then))
+    assert scheduled(config).is_failed()
+    assert "40.0 hours old" in ratioflow("status", tmp_path / "runs").out
+
+
+def test_a_scheduled_run_waits_for_a_delivery_in_progress(server, tmp_path):
+    config = write_project(tmp_path, census()[:100], extract='settle = "1.5s"')
+
+    def deliver():
+        for start in (100, 200, 300):
+            time.sleep(0.5)
+            census()[start : start + 100].to_csv(
+                tmp_path / "census.csv", mode="a", index=False, header=False
+            )
+
+    (writer := threading.Thread(target=deliver)).start()
+    assert scheduled(config).is_completed()
+    writer.join()
+    assert runs_in(tmp_path / "runs")[0].manifest.records == 400
+
+
+@pytest.mark.parametrize(
+    "schedule", [["--cron", "nightly"], ["--cron", "0 2 * * *", "--timezone", "Mars"]]
+)
+def test_a_faulty_schedule_is_refused(ratioflow, tmp_path, schedule):
+    ran = ratioflow("serve", write_project(tmp_path), *schedule)
+    assert (ran.code, "is not a schedule" in ran.err) == (2, True)
