@@ -41,7 +41,7 @@ def approve(run: Run, by: str, account: str, note: str) -> Approval:
     """The folder of runs must be locked."""
     now = datetime.now(UTC).isoformat(timespec="seconds")
     approval = Approval(run.id, by, account, now, sha256(run.folder / MANIFEST), note)
-    handle = os.open(run.folder.parent / LOG, os.O_WRONLY | os.O_APPEND | os.O_CREAT, 0o600)
+    handle = os.open(run.folder.parent / LOG, os.O_WRONLY | os.O_APPEND | os.O_CREAT, 0o640)
     with os.fdopen(handle, "a", encoding="utf-8") as log:
         log.write(json.dumps(asdict(approval), ensure_ascii=False) + "\n")
         log.flush()

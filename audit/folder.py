@@ -3,8 +3,9 @@
 import fcntl
 import os
 import shutil
+import stat
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -17,27 +18,38 @@ UNFINISHED = ".unfinished-"
 """Starts the name of whatever is not a run yet, or no longer."""
 
 
+def _lock(out: Path, say: Callable[[str], None]) -> int:
+    try:
+        out.mkdir(mode=0o700, parents=True, exist_ok=True)
+    except (FileExistsError, NotADirectoryError, PermissionError) as error:
+        raise InputError(f"{out}: {error.strerror}. Name a folder for runs with --out.") from None
+    handle = os.open(out, os.O_RDONLY)
+    try:
+        fcntl.flock(handle, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        say(f"Waiting for the run that is using {out}")
+        fcntl.flock(handle, fcntl.LOCK_EX)
+    with suppress(FileNotFoundError):
+        if os.path.samestat(os.fstat(handle), out.stat()):
+            return handle
+    os.close(handle)  # whoever held it has removed the folder
+    return _lock(out, say)
+
+
 @contextmanager
 def locked(out: Path, say: Callable[[str], None]) -> Iterator[None]:
     """Wait for any other writer, then clear away what a killed one left behind.
 
     The system frees the lock when its process ends, however that happens.
     """
+    existed, handle = out.exists(), _lock(out, say)
     try:
-        out.mkdir(mode=0o700, parents=True, exist_ok=True)
-    except (FileExistsError, NotADirectoryError):
-        raise InputError(f"{out} is not a folder. Name another place for the results.") from None
-    handle = os.open(out, os.O_RDONLY)
-    try:
-        try:
-            fcntl.flock(handle, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            say(f"Waiting for the run that is using {out}")
-            fcntl.flock(handle, fcntl.LOCK_EX)
         for left in out.glob(f"{UNFINISHED}*"):
             left.unlink() if left.is_symlink() else shutil.rmtree(left)
         yield
     finally:
+        if not existed and not any(out.iterdir()):
+            out.rmdir()
         os.close(handle)
 
 
@@ -62,9 +74,11 @@ def seal(draft: Path, manifest: Manifest, out: Path) -> Run:
     files = sorted(file for file in draft.iterdir() if file.name != MANIFEST)
     manifest = replace(manifest, checksums={file.name: sha256(file) for file in files})
     manifest.write(draft)
+    shared = out.stat().st_mode & stat.S_ISGID  # how an office opens a folder to one group
     for file in draft.iterdir():
         flush(file)
-        file.chmod(0o400)
+        file.chmod(0o440 if shared else 0o400)
+    draft.chmod(0o750 if shared else 0o700)
     flush(draft)
     run = Run(draft.rename(out / manifest.run_id), manifest)
     flush(out)

@@ -1,5 +1,6 @@
 """The production run: ingest → validate → exclude → fit → impute → publish."""
 
+from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
@@ -54,8 +55,9 @@ def leave_word(out: Path, outcome: Outcome) -> None:
     """Nobody reads an unattended run's terminal, so `status` finds the cause in the folder."""
     if outcome.detail:
         say(f"Error: {outcome.detail}")
-        if out.is_dir():
-            (note := out / REJECTION).touch(mode=0o600)
+        with suppress(OSError):
+            out.mkdir(mode=0o700, exist_ok=True)
+            (note := out / REJECTION).touch(mode=0o640)
             note.write_text(f"{datetime.now(UTC):%Y-%m-%d %H:%M} UTC: {outcome.detail}\n", "utf-8")
 
 

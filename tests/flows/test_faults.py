@@ -64,7 +64,7 @@ def test_its_own_server_does_not_outlive_a_run(tmp_path, tmp_path_factory, signa
     ran = struck("fit", signal, write_project(tmp_path), environment(home))
     assert (ran.returncode != 0, "exclude" in ran.stderr) == (True, True), ran.stderr
     wait_for(lambda: not servers(home), 30)
-    assert signal == "SIGKILL" or not names(tmp_path / "runs")
+    assert signal == "SIGKILL" or not (tmp_path / "runs").exists()
 
 
 def test_two_runs_started_at_once_take_turns(ratioflow, tmp_path):
