@@ -18,6 +18,7 @@ from .sheet import Sheet
 from .steps import Action
 from .study import Study
 from .tunings import tunings_of
+from .uncertainty_rules import follow_rules
 
 
 @dataclass(frozen=True)
@@ -42,6 +43,7 @@ def _apply_models(study: Study, ledger: Ledger) -> dict[str, pa.Table]:
             model = method.learn(study, leaves)
             model.predict(study, ledger)
             tables |= model.tables(study)
+            ledger.models.append(model)
         except (MemoryError, OSError):
             raise
         except Exception as error:
@@ -150,7 +152,9 @@ def settle(
     ruled = balances or any(rules[target].confined for target in ledgers)
     if ruled:
         positions = reduce(np.union1d, [ledger.positions for ledger in ledgers.values()])
-        reconcile(Sheet(census, rules, ledgers, positions), balances)
+        sheet = Sheet(census, rules, ledgers, positions)
+        reconcile(sheet, balances)
+        follow_rules(sheet, balances)
     for target, ledger in ledgers.items():
         ledger.failures |= failed.get(target, {})
         _gate(census, rules[target], ledger)

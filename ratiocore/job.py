@@ -13,6 +13,7 @@ from .fitting import exclude, fit
 from .ledger import Ledger
 from .settings import Plan, Rule
 from .study import Study
+from .uncertainty import assess
 
 
 @dataclass(frozen=True)
@@ -33,7 +34,9 @@ def fill(census: Census, plan: Plan, edits: list[Edit]) -> Filled:
 
     def impute(study: Study) -> tuple[Ledger, dict[str, pa.Table]]:
         ledger = study.predict(open_cells(census, study.rule, edits))
-        return ledger, refine(study, ledger, edits)
+        tables = refine(study, ledger, edits)
+        assess(study, ledger)
+        return ledger, tables
 
     fits = iter(on_all_cores(fit_level, [(r, lv) for r in rules.values() for lv in census.levels]))
     studies = {

@@ -2,12 +2,16 @@
 
 from dataclasses import dataclass, field, replace
 from enum import IntEnum
+from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from .arrays import Flags, Floats, Ints
 from .steps import Action, apply
+
+if TYPE_CHECKING:
+    from .methods.method import Model
 
 
 class Reason(IntEnum):
@@ -95,10 +99,11 @@ class Ledger:
     settled: Flags  # set before any model, by an analyst or as a correction: nothing moves it
     lower: Floats  # the 90 % interval
     upper: Floats
-    own_error: Floats  # standard errors: the part of the cell alone,
-    shared_error: Floats  # and the part common to all cells that use the same fit
+    own_error: Floats  # a standard deviation: these add up as squares
+    shared_error: Floats  # the expected truth less the value: these add up as they are
     steps: list[Step] = field(default_factory=list)
     failures: dict[int, Failure] = field(default_factory=dict)  # by finest domain
+    models: list["Model"] = field(default_factory=list)  # kept by `refine` until `assess` is done
 
     @classmethod
     def blank(cls, target: str, positions: Ints, leaves: Ints) -> "Ledger":

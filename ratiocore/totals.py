@@ -3,7 +3,6 @@
 from collections.abc import Mapping
 
 import numpy as np
-import pandas as pd
 import pyarrow as pa
 
 from .arrays import Flags, Floats, Ints
@@ -26,28 +25,6 @@ def _parents(census: Census) -> Ints:
         parents.append(above[leaves[starts[:-1]]])
         above = np.where(level.of_leaf < 0, above, level.first + level.of_leaf)
     return np.concatenate(parents)
-
-
-def _shared_variance(census: Census, leaves: Ints, cells: pa.Table, errors: Floats) -> Floats:
-    """The errors of cells that use one fit add up before they are squared."""
-    keys = [key for key in ("predictor", "level", "run_id") if key in cells.column_names]
-    fit = np.zeros(len(cells), np.int64)
-    for key in keys:
-        encoded = cells[key].combine_chunks().dictionary_encode(null_encoding="encode")
-        fit = fit * len(encoded.dictionary) + encoded.indices.to_numpy()
-    # A leaf has one domain at each level, so the level settles which fit a cell used.
-    pair, distinct = pd.factorize(fit * census.leaf_count + leaves)
-    first = np.empty(len(distinct), np.int64)
-    first[pair] = np.arange(len(pair))
-    parts = pd.DataFrame({"fit": fit[first], "error": np.bincount(pair, errors, len(distinct))})
-    parts["used"] = cells["domain"].take(first).to_pandas()
-    variances = []
-    for level in census.levels:
-        home = parts.assign(home=level.of_leaf[leaves[first]] + 1)
-        sums = home.groupby(["home", "fit", "used"], dropna=False)["error"].sum()
-        homes = sums.index.get_level_values("home").to_numpy(int)
-        variances.append(np.bincount(homes, sums.to_numpy() ** 2, len(level.codes) + 1)[1:])
-    return np.concatenate(variances)
 
 
 def domains_table(
@@ -95,7 +72,7 @@ def domains_table(
     imputed_total, imputed_size = over_cells(value), over_cells(np.abs(value))
     size = reported_size + imputed_size
     variance = over_cells(amounts("own_error") ** 2)
-    variance += _shared_variance(census, leaves, cells, amounts("shared_error"))
+    variance += over_cells(amounts("shared_error")) ** 2
 
     domains = np.arange(len(records))
     failed = np.isin(domains, list(failures))
