@@ -130,8 +130,9 @@ def _apply(model: Boosted, predictors: tuple[str, ...], x: Floats, cells: Ints, 
 
 @dataclass
 class Boosting:
-    """A target's models. Each is fitted when a gap first needs it."""
+    """A target's models. Each is fitted when a record first needs it."""
 
+    source: "Study"  # has the donors; `predict` may be given a study of other records
     leaves: Flags
     models: dict[tuple[Kind, int], Boosted | Failure | None] = field(default_factory=dict)
 
@@ -153,9 +154,9 @@ class Boosting:
                 kinds.append((Kind(number, predictors), own))
         return kinds
 
-    def _choose(self, study: "Study", kind: Kind, leaves: Ints) -> Ints:
+    def _choose(self, kind: Kind, leaves: Ints) -> Ints:
         """For each of `leaves`, the finest domain with enough donors, or -1. Fits their models."""
-        donors = Donors(study, kind)
+        study, donors = self.source, Donors(self.source, kind)
 
         def fitted(domain: int) -> Boosted | Failure | None:
             try:
@@ -184,7 +185,7 @@ class Boosting:
         """Where no model has a stage, the ratio's value stands."""
         census, work = study.census, []
         for kind, cells in self._kinds(study, ledger):
-            for domain, own in _groups(self._choose(study, kind, ledger.leaves[cells]), cells):
+            for domain, own in _groups(self._choose(kind, ledger.leaves[cells]), cells):
                 model = self.models.get((kind, domain))
                 if isinstance(model, Failure):
                     ledger.fail(census.finest[ledger.leaves[own]], model)
@@ -193,9 +194,7 @@ class Boosting:
         if not work:
             return
         boosted = np.concatenate([own for *_, own in work])
-        suspicion = ledger.suspicion[boosted]
-        ledger.restart(boosted, NAME)
-        ledger.suspicion[boosted] = suspicion
+        ledger.ratio[boosted] = np.nan  # the first stage takes the place of ratio × predictor
         x = {name: census.amounts[name][ledger.positions] for name in study.rule.predictors}
         for kind, domain, model, own in work:
             ledger.domain[own] = domain
@@ -240,6 +239,6 @@ METHODS = {
         "Pannekoek's boosting of Huber ratios and stumps over all predictors",
         Estimator(weight="huber", scale="mar"),
         guarded=True,
-        learn=lambda _, leaves: Boosting(leaves),
+        learn=Boosting,
     )
 }

@@ -196,6 +196,15 @@ def test_the_steps_spell_out_the_formula():
     assert values == [first.factor * 4e5 + second.factor * second.operand]
 
 
+def test_intervals_cover_nine_values_in_ten_and_are_narrower_than_a_single_ratios():
+    donors, gaps = wholesalers(2000), wholesalers(1000, seed=1)
+    boosted, plain = (fill(donors, gaps[BY].to_numpy(), method=m)[1] for m in ("boost", "huber"))
+    cells = boosted.imputations.sort_values("id", ascending=False, ignore_index=True)
+    assert gaps.purchases.between(cells.lower, cells.upper).mean() == pytest.approx(0.9, abs=0.03)
+    widths = [(r.imputations.upper - r.imputations.lower).sum() for r in (boosted, plain)]
+    assert widths[0] < widths[1]
+
+
 @given(st.integers(0, 1000), st.integers(3, 150), st.sampled_from([2.0**-20, 2.0**30]))
 def test_neither_the_order_of_rows_nor_the_unit_matters(seed, n, unit):
     donors = wholesalers(n, seed)
