@@ -1,0 +1,67 @@
+"""The tasks of a simulation. Like a run's, they pass only counts through Prefect."""
+
+from pathlib import Path
+
+from ratiocore.simulation_protocols import Scenario, scenarios_of
+from ratiocore.simulation_tables import result_tables
+from ratiocore.simulation_tally import Tally
+from ratiocore.simulation_trials import Trials
+
+from ..audit import simulation
+from ..audit.staging import Staging
+from .stage import stage
+
+
+def _trials(staging: Staging) -> Trials:
+    settings = staging.config.settings
+    return Trials(staging.get("census"), settings, staging.get("edits"), staging.get("design"))
+
+
+def _scenarios(staging: Staging) -> list[Scenario]:
+    return [staging.get("scenario", str(n)) for n in range(staging.get("scenarios"))]
+
+
+@stage("choose what may be hidden")
+def prepare(staging: Staging) -> int:
+    """Gives the number of repeats that an interrupted attempt has done."""
+    trials, tallies = _trials(staging), []
+    for number, scenario in enumerate(scenarios_of(trials.census, trials.plan, trials.design)):
+        staging.put(scenario, "scenario", str(number))
+        tallies.append(Tally.empty(len(scenario.contenders), len(scenario.sizes)))
+    staging.put(len(tallies), "scenarios")
+    if simulation.checkpoint(staging).exists():
+        done = simulation.load_tallies(staging)[0].repeats
+        if done <= trials.design.repeats_wanted:
+            return done
+    simulation.save_tallies(staging, tallies)
+    return 0
+
+
+@stage("repeats {start} to {stop}")
+def repeat(staging: Staging, slot: int, start: int, stop: int) -> None:
+    """Each round of tasks reuses the slots, so the staging folder does not grow."""
+    trials, scenarios = _trials(staging), _scenarios(staging)
+    terms = {number: list(trials.repeat(scenarios, number)) for number in range(start, stop)}
+    staging.put(terms, "terms", str(slot))
+
+
+@stage("add up the repeats")
+def add_up(staging: Staging, slots: int) -> int:
+    """In the order of the repeats, however they were shared out. Gives the number done."""
+    tallies = simulation.load_tallies(staging)
+    for slot in range(slots):
+        for number, terms in staging.get("terms", str(slot)).items():
+            for tally, own in zip(tallies, terms, strict=True):
+                if number == tally.repeats:  # a retry must not count a repeat twice
+                    tally.add(own)
+    simulation.save_tallies(staging, tallies)
+    return tallies[0].repeats
+
+
+@stage("write the tables and the report")
+def publish(staging: Staging) -> Path:
+    scenarios, tallies = _scenarios(staging), simulation.load_tallies(staging)
+    remarks = [remark for scenario in scenarios for remark in scenario.remarks]
+    about = simulation.simulation_table(staging, tallies[0].repeats, remarks)
+    tables = result_tables(_trials(staging), scenarios, tallies)
+    return simulation.publish(staging, {"simulation": about, **tables})
