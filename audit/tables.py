@@ -12,7 +12,7 @@ import pyarrow as pa
 
 from ratiocore.census import Census
 from ratiocore.settings import PREVIOUS
-from ratiocore.tables import numbers, repeated
+from ratiocore.tables import coded, numbers
 
 from ..intake.config import Document
 from ..intake.database import Connection, name
@@ -29,12 +29,14 @@ FINDINGS = pa.schema(
 def with_ids(table: pa.Table, ids: pa.ChunkedArray) -> pa.Table:
     if "row" not in table.column_names or "id" in table.column_names:
         return table
-    return table.add_column(0, "id", ids.take(table["row"]).cast(pa.string()))
+    return table.add_column(0, "id", ids.take(table["row"]))
 
 
 def stamped(table: pa.Table, ids: pa.ChunkedArray, run_id: str) -> pa.Table:
     """A table of ratiocore's, with each record's id and the run that made each row."""
-    return with_ids(table, ids).append_column("run_id", repeated(run_id, len(table)))
+    return with_ids(table, ids).append_column(
+        "run_id", coded(np.zeros(len(table), np.int8), [run_id])
+    )
 
 
 def write(connection: Connection, table: str, parts: Iterable[pa.Table]) -> None:

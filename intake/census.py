@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from ratiocore.arrays import Floats
-from ratiocore.census import Census, arrange, classify, sort_ids
+from ratiocore.arrays import Floats, Ints
+from ratiocore.census import Census, Level, arrange, classify, sort_ids
 from ratiocore.compiled import side_by_side
 from ratiocore.errors import InputError
 from ratiocore.previous import carried, earlier_columns, match, required_columns
@@ -20,36 +20,52 @@ from .delivery import previous_files
 from .extract import Extract
 from .ingest import ingest
 
+BATCH = 2**17
 
-def _column(connection: Connection, sql: str) -> pa.ChunkedArray:
+
+def _batches(connection: Connection, sql: str) -> Iterator[tuple[slice, pa.Array]]:
+    """One column in the extract's order, in pieces small enough for their memory to be reused."""
+    start = 0
     with connection.cursor() as cursor:
-        return arrow(cursor, f"SELECT {sql} FROM records")[0]
+        for batch in cursor.sql(f"SELECT {sql} FROM records").to_arrow_reader(BATCH):
+            yield slice(start, start := start + len(batch)), batch[0]
 
 
 def read_ids(connection: Connection, id: str) -> pa.ChunkedArray:
     """In one piece, so that taking from it copies nothing more."""
-    ids = _column(connection, f"{name(id)}::VARCHAR").cast(pa.large_string())
-    return pa.chunked_array([ids.combine_chunks()])
+    pieces = [ids.cast(pa.large_string()) for _, ids in _batches(connection, name(id))]
+    return pa.chunked_array([pa.concat_arrays(pieces)])
 
 
-def read_amounts(connection: Connection, column: str) -> Floats:
+def read_amounts(connection: Connection, column: str, positions: Ints) -> Floats:
+    """Each row's amount, put at its position."""
+    amounts = np.empty(len(positions))
+    for rows, values in _batches(connection, f"coalesce({name(column)}, 'NaN')"):
+        amounts[positions[rows]] = values.to_numpy()
+    return amounts
+
+
+def _classify(connection: Connection, extract: Extract) -> tuple[Ints, list[Level]]:
+    """Classify the distinct combinations of codes, and find each record's by its hash."""
+    codes = ", ".join(map(name, extract.levels.values())) or "0"
     with connection.cursor() as cursor:
-        query = f"SELECT coalesce({name(column)}, 'NaN') AS amount FROM records"
-        return np.asarray(cursor.execute(query).fetchnumpy()["amount"])
+        distinct = arrow(
+            cursor, f"SELECT hash({codes}), * FROM (SELECT DISTINCT {codes} FROM records)"
+        )
+    hashes, *columns = (column.to_pandas() for column in distinct.columns)
+    leaves, levels = classify(len(distinct), zip(extract.levels, columns, strict=False))
+    leaf, known = np.empty(extract.rows, np.int32), pd.Index(hashes)
+    for rows, hashed in _batches(connection, f"hash({codes})"):
+        leaf[rows] = leaves[known.get_indexer(hashed.to_numpy())]  # raises if two hashes collide
+    return leaf, levels
 
 
-def read_census(
-    connection: Connection, extract: Extract, id: str
-) -> tuple[Census, pa.ChunkedArray]:
-    """The records arranged, with no amounts yet; and their ids, in the extract's order."""
-
-    def codes() -> Iterator[tuple[str, pd.Series]]:
-        for level, column in extract.levels.items():
-            yield level, pd.Series(pd.arrays.ArrowExtensionArray(_column(connection, name(column))))
-
-    ids = read_ids(connection, id)
-    ordered, classified = side_by_side(lambda: sort_ids(ids), lambda: classify(len(ids), codes()))
-    return arrange(*ordered, *classified), ids
+def read_census(connection: Connection, extract: Extract, ids: pa.ChunkedArray) -> Census:
+    """The records arranged, with no amounts yet."""
+    ordered, classified = side_by_side(
+        lambda: sort_ids(ids), lambda: _classify(connection, extract)
+    )
+    return arrange(*ordered, *classified)
 
 
 def _reported_in_run(connection: Connection, config: Config) -> tuple[str, list[str]]:
@@ -100,7 +116,7 @@ def read_previous(
         yield PREVIOUS, np.where(matched < 0, np.nan, 1.0)
         for column in present:
             if column != id:
-                values = read_amounts(connection, column)
+                values = read_amounts(connection, column, np.arange(len(earlier_ids)))
                 if is_run:
                     values[_replaced_rows(connection, column)] = np.nan
                 yield PREVIOUS + column, carried(values, matched)

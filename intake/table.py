@@ -106,7 +106,7 @@ def key(name: str) -> str:
 def trimmed(text: str) -> str:
     """SQL for `text` without outer white space, and NULL if nothing is left."""
     # Trimming costs five times as much as seeing that both ends are visible ASCII.
-    bare = f"{text} BETWEEN '!' AND '~' AND ascii(right({text}, 1)) BETWEEN 33 AND 126"
+    bare = f"{text} BETWEEN '!' AND '~' AND ({text})[-1] BETWEEN '!' AND '~'"
     return f"CASE WHEN {bare} THEN {text} ELSE nullif(trim({text}, {literal(SPACE)}), '') END"
 
 

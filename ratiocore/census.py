@@ -104,11 +104,11 @@ class Census:
         positions = np.arange(bounds[-1]) + np.repeat(self.bounds[:-1] - bounds[:-1], sizes)
         return Census(self.levels, bounds, self.rows[positions], self.keys[positions]), positions
 
-    def positions_of(self, rows: Ints) -> Ints:
+    def positions_of(self, rows: Ints | slice) -> Ints:
         """Where the extract's rows stand, in the order given."""
         positions = np.empty(len(self), self.rows.dtype)
         positions[self.rows] = np.arange(len(self), dtype=self.rows.dtype)
-        return positions[rows].astype(np.int64)
+        return positions[rows]
 
     def donated(self, column: str) -> Floats:
         """A column without the values that may not donate."""
@@ -132,6 +132,14 @@ def _encode(column: pd.Series) -> tuple[Ints, list[str]]:
     numbers, distinct = pd.factorize(column)
     renumbered, codes = pd.factorize(as_text(distinct).to_pandas(), sort=True)
     return np.append(renumbered, -1).astype(np.int32)[numbers], list(codes)
+
+
+@kernel
+def _leaf_bounds(leaf: Ints, leaves: int) -> Ints:
+    bounds = np.zeros(leaves + 1, np.int64)
+    for number in leaf:
+        bounds[number + 1] += 1
+    return np.cumsum(bounds)
 
 
 @kernel
@@ -165,7 +173,7 @@ def sort_ids(ids: pa.ChunkedArray) -> tuple[Keys, Ints]:
 
 def arrange(keys: Keys, order: Ints, leaf: Ints, levels: list[Level]) -> Census:
     """A census with no amounts yet, from the results of `sort_ids` and `classify`."""
-    bounds = np.append(0, np.cumsum(np.bincount(leaf)))
+    bounds = _leaf_bounds(leaf, len(levels[0].of_leaf))
     rows = np.empty(len(keys), np.int32)
     _group_by_leaf(order, leaf, bounds, rows)
     return Census(levels, bounds, rows, keys[rows])

@@ -45,19 +45,28 @@ class Walk(NamedTuple):
     bounds: Ints
     largest: int  # records in the largest of the domains
 
+    def space(self) -> Floats:
+        """Rows for x, y, scratch and design weights. NumPy's large pages are quicker to touch."""
+        return np.empty((4, self.largest))
+
 
 @kernel
 def _gather(
-    walk: Walk, domain: int, x: Floats, y: Floats, signed: bool, source: Floats, out: Floats
-) -> Floats:
-    """`source` at the domain's donors: those with x > 0 and a reported y, ≥ 0 unless signed."""
+    walk: Walk, domain: int, x: Floats, y: Floats, design: Floats | None, signed: bool, out: Floats
+) -> int:
+    """Put x, y and any design weight of the domain's donors in the rows of `out`; count them.
+
+    Donors have x > 0 and a reported y, which is ≥ 0 unless signed.
+    """
     least = -np.inf if signed else 0.0
-    n = np.uint64(0)
+    n, xs, ys, ds = np.uint64(0), out[0], out[1], out[-1]
     for leaf in walk.leaves[walk.starts[domain] : walk.starts[domain + 1]]:
         for i in range(np.uint64(walk.bounds[leaf]), np.uint64(walk.bounds[leaf + 1])):
-            out[n] = source[i]
+            xs[n], ys[n] = x[i], y[i]
+            if design is not None:
+                ds[n] = design[i]
             n += np.uint64((x[i] > 0) & (y[i] >= least))
-    return out[:n]
+    return np.int64(n)  # type: ignore[return-value]
 
 
 @kernel
@@ -76,16 +85,20 @@ def _is_gross(x: float, y: float, lowest: float, highest: float) -> bool:
 
 @kernel
 def exclude_domains(
-    walk: Walk, x: Floats, y: Floats, signed: bool, multiplier: float, guarded: bool, fits: Rows
+    walk: Walk,
+    x: Floats,
+    y: Floats,
+    signed: bool,
+    multiplier: float,
+    guarded: bool,
+    fits: Rows,
+    space: Floats,
 ) -> None:
     """Steps 1 to 3: set each domain's limits, and count the donors outside them."""
-    x_space, y_space = np.empty(walk.largest), np.empty(walk.largest)
-    scratch = np.empty(walk.largest)
     for domain in walk.domains:
         fit = fits[domain]
-        xs = _gather(walk, domain, x, y, signed, x, x_space)
-        ys = _gather(walk, domain, x, y, signed, y, y_space)
-        work = scratch[: len(xs)]
+        n = _gather(walk, domain, x, y, None, signed, space)
+        xs, ys, work = space[0, :n], space[1, :n], space[2, :n]
         for i in range(len(xs)):
             work[i] = xs[i]
         fence_x = fence(work, multiplier, guarded)
@@ -179,18 +192,16 @@ def fit_domains(
     guarded: bool,
     loop: Loop,
     fits: Rows,
+    space: Floats,
 ) -> None:
     """Steps 4 and 5, within the limits that `exclude_domains` set."""
-    x_space, y_space = np.empty(walk.largest), np.empty(walk.largest)
-    design_space, scratch = np.empty(walk.largest), np.empty(walk.largest)
     for domain in walk.domains:
         fit = fits[domain]
-        xs = _gather(walk, domain, x, y, signed, x, x_space)
-        ys = _gather(walk, domain, x, y, signed, y, y_space)
-        ds = None if design is None else _gather(walk, domain, x, y, signed, design, design_space)
+        n = _gather(walk, domain, x, y, design, signed, space)
+        xs, ys, ds = space[0, :n], space[1, :n], None if design is None else space[3, :n]
         if guarded and fit["fence_x"] < np.inf:
             _fit_large(xs, ys, ds, fit)
-        _fit_inside(xs, ys, ds, guarded, loop, scratch, fit)
+        _fit_inside(xs, ys, ds, guarded, loop, space[2], fit)
 
 
 @kernel

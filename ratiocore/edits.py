@@ -80,7 +80,9 @@ def _applied(census: Census, edits: list[Edit]) -> Census:
 
 def _decided(census: Census, decisions: Sequence[Decision], rows: Ints) -> list[Edit]:
     edits = []
-    for decision, position in zip(decisions, census.positions_of(rows)[:, None], strict=True):
+    for decision, position in zip(
+        decisions, census.positions_of(rows).astype(int)[:, None], strict=True
+    ):
         original = census.amounts[decision.column][position]
         value = original if decision.action == "bar" else np.array([decision.value], float)
         edits.append(

@@ -31,10 +31,10 @@ def walk(census: Census, level: Level, domains: Ints) -> Walk:
     return Walk(domains, *level.members, census.bounds, int(sizes[domains].max(initial=0)))
 
 
-def _guarding(visit: Callable[[Walk], None], route: Walk, fits: Rows) -> None:
+def _guarding(visit: Callable[..., None], route: Walk, fits: Rows) -> None:
     """Visit the domains. If that raises, find the domains at fault, and let the others finish."""
     try:
-        visit(route)
+        visit(route, space=route.space())
     except (MemoryError, OSError):
         raise  # the machine's fault, not a domain's
     except Exception:

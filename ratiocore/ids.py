@@ -61,13 +61,20 @@ def hash_ids(ids: pa.ChunkedArray) -> Keys:
 
 def order_by_key(keys: Keys, ids: pa.ChunkedArray) -> Ints:
     """Rows in order of their keys, and of their ids where two keys collide. Refuses repeats."""
-    order = np.argsort(keys)
-    ordered = keys[order]
-    ties = np.flatnonzero(ordered[1:] == ordered[:-1])
+    # Sorting each key's high bits with the row packed below them is far quicker than argsort.
+    bits = np.uint64(len(keys).bit_length())
+    packed = keys >> bits
+    packed <<= bits
+    packed |= np.arange(len(keys), dtype=np.uint32)
+    packed.sort()
+    order = packed.astype(np.uint32)
+    order &= np.uint32(2 ** int(bits) - 1)
+    packed >>= bits
+    ties = np.flatnonzero(packed[1:] == packed[:-1])
     if len(ties):
         places = np.union1d(ties, ties + 1)
         rows = order[places]
-        tied = pd.DataFrame({"key": ordered[places], "id": ids.take(rows).to_pandas(), "row": rows})
+        tied = pd.DataFrame({"key": keys[rows], "id": ids.take(rows).to_pandas(), "row": rows})
         if len(repeated := tied.loc[tied.duplicated("id", keep=False), "row"]):
             raise InputError(f"Ids repeat, in rows {some(sorted(repeated))}. Keep one record each.")
         order[places] = tied.sort_values(["key", "id"])["row"]

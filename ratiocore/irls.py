@@ -107,6 +107,15 @@ def _scale(
 
 
 @kernel
+def _hastened(ratio: float, stride: float, stride_before: float) -> tuple[float, float]:
+    """Near the solution the strides shrink geometrically, so jump to their sum (Aitken's Δ²)."""
+    rate = stride / stride_before
+    if abs(rate) < 0.5 and abs(stride) < 0.01 * abs(ratio):
+        return ratio + stride * rate / (1 - rate), np.nan
+    return ratio, stride
+
+
+@kernel
 def _reweight(
     z: Floats, v: Floats, design: Floats | None, loop: Loop, gamma: float, scratch: Floats
 ) -> Solution:
@@ -118,7 +127,7 @@ def _reweight(
     scale = _scale(z, v, design, ratio, loop.scale, scratch)
     if loop.weight == NONE:
         return Solution(ratio, scale, 0, True, gamma)
-    iterations = 0
+    iterations, stride = 0, np.nan
     while iterations < loop.most_iterations:
         if scale <= EXACT * abs(ratio) * v[0]:  # most donors lie on one line: that is the answer
             return Solution(weighted_median(z, design, scratch), 0.0, iterations, True, gamma)
@@ -129,8 +138,12 @@ def _reweight(
             if from_median:
                 break
             ratio, from_median, scale_before = weighted_median(z, design, scratch), True, np.nan
+        change = 1 - before / ratio
+        if not loop.stop_on_scale and loop.scale == AAD:
+            ratio, stride = _hastened(ratio, ratio - before, stride)
         scale = _scale(z, v, design, ratio, loop.scale, scratch)
-        change = 1 - scale / scale_before if loop.stop_on_scale else 1 - before / ratio
+        if loop.stop_on_scale:
+            change = 1 - scale / scale_before
         if abs(change) < loop.tolerance or (ratio == before and not np.isnan(scale_before)):
             return Solution(ratio, scale, iterations, True, gamma)
     return Solution(ratio, scale, iterations, False, gamma)

@@ -5,6 +5,8 @@ import numpy as np
 from .arrays import Floats
 from .compiled import kernel
 
+SAMPLE = 24
+
 
 @kernel
 def _partition(values: Floats, limit: float) -> int:
@@ -20,14 +22,22 @@ def _partition(values: Floats, limit: float) -> int:
 
 @kernel
 def _pivot(values: Floats, rank: int, seed: int) -> float:
-    """From three scattered values, the one most likely to lie near `rank`."""
+    """A value a little to the middle of `rank`, so that most of the others can be set aside."""
     n = len(values)
-    a, b, c = values[seed % n], values[(seed >> 5) % n], values[(seed >> 11) % n]
-    if 8 * rank < n:
-        return float(min(a, b, c))
-    if 8 * rank > 7 * n:
-        return float(max(a, b, c))
-    return float(max(min(a, b), min(max(a, b), c)))
+    if n < 8 * SAMPLE:
+        a, b, c = values[seed % n], values[(seed >> 5) % n], values[(seed >> 11) % n]
+        return float(max(min(a, b), min(max(a, b), c)))
+    size = SAMPLE if n < 256 * SAMPLE else 8 * SAMPLE
+    stride = n // size
+    for i in range(size):  # an insertion sort of a sample, into the front of the array
+        value, j = values[i * stride + seed % stride], i
+        values[i * stride + seed % stride] = values[i]
+        while j > 0 and values[j - 1] > value:
+            values[j], j = values[j - 1], j - 1
+        values[j] = value
+    share = rank / n
+    margin = 0.5 + np.sqrt(size * share * (1 - share))
+    return float(values[int(size * share + (margin if share < 0.5 else -margin))])
 
 
 @kernel

@@ -80,10 +80,12 @@ class Result:
 
     def _account(self, target: str) -> pa.Table:
         predictors, ledger = self._plan.rules[target].predictors, self._filled.ledgers[target]
-        return tables.imputations_table(self._census, predictors, ledger, self._edits)
+        return tables.decoded(
+            tables.imputations_table(self._census, predictors, ledger, self._edits)
+        )
 
     def _by_id(self, table: pa.Table) -> pd.DataFrame:
-        frame = table.drop_columns("row").to_pandas(split_blocks=True)
+        frame = tables.decoded(table).drop_columns("row").to_pandas(split_blocks=True)
         frame.insert(0, "id", self._ids.array.take(table["row"].to_numpy()))
         return frame
 
@@ -105,7 +107,7 @@ class Result:
     @cached_property
     def later_steps(self) -> pd.DataFrame:
         ledgers = self._filled.ledgers.values()
-        parts = [tables.later_steps_table(self._census, ledger) for ledger in ledgers]
+        parts = [tables.decoded(tables.later_steps_table(self._census, each)) for each in ledgers]
         return self._by_id(pa.concat_tables(parts))
 
     @cached_property

@@ -3,7 +3,7 @@
 Tables about records have the extract's `row`; the caller puts the id beside it.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -27,13 +27,27 @@ STATUSES = {
 }
 
 
+def coded(places: Ints, texts: Sequence[str | None]) -> pa.DictionaryArray:
+    """The text at each place, stored once: for tables of millions of rows. -1 gives null."""
+    absent = np.array([text is None for text in (*texts, None)])[places]
+    known = pa.array([text or "" for text in texts], pa.large_string())
+    indices = pa.array(places.astype(np.int8 if len(texts) < 128 else np.int32), mask=absent)
+    return pa.DictionaryArray.from_arrays(indices, known, safe=False)
+
+
 def labels(places: Ints, texts: Sequence[str | None]) -> pa.Array:
-    """The text at each place; -1 gives null."""
-    return pa.array([*texts, None], pa.string()).take(np.where(places < 0, len(texts), places))
+    return coded(places, texts).dictionary_decode().cast(pa.string())
 
 
 def repeated(text: str | None, n: int) -> pa.Array:
     return pa.repeat(pa.scalar(text, pa.string()), n)
+
+
+def decoded(table: pa.Table) -> pa.Table:
+    """With plain text in place of `coded` columns."""
+    return table.cast(
+        pa.schema((f.name, getattr(f.type, "value_type", f.type)) for f in table.schema)
+    )
 
 
 def numbers(values: Floats) -> pa.Array:
@@ -41,12 +55,14 @@ def numbers(values: Floats) -> pa.Array:
     return pa.array(values, pa.float64(), mask=~np.isfinite(values))
 
 
-def domain_columns(census: Census, domains: Ints) -> dict[str, pa.Array]:
+def domain_columns(
+    census: Census, domains: Ints, text: Callable[..., pa.Array] = labels
+) -> dict[str, pa.Array]:
     """The columns `level` and `domain`."""
     levels = np.append(census.domain_levels, -1)[domains]
     return {
-        "level": labels(levels, [level.name for level in census.levels]),
-        "domain": labels(domains, census.domain_codes),
+        "level": text(levels, [level.name for level in census.levels]),
+        "domain": text(domains, census.domain_codes),
     }
 
 
@@ -89,17 +105,17 @@ def imputations_table(
     return pa.table(
         {
             "row": census.rows[ledger.positions].astype(np.int64),
-            "target": repeated(ledger.target, len(original)),
+            "target": coded(np.zeros(len(original), np.int8), [ledger.target]),
             "value": numbers(ledger.value),
-            "reason": labels(ledger.reason, list(REASONS.values())),
-            "method": labels(ledger.method, ledger.methods),
-            "predictor": labels(ledger.predictor, predictors),
+            "reason": coded(ledger.reason, list(REASONS.values())),
+            "method": coded(ledger.method, ledger.methods),
+            "predictor": coded(ledger.predictor, predictors),
             "predictor_value": numbers(ledger.predictor_value),
             "ratio": numbers(ledger.ratio),
-            **domain_columns(census, ledger.domain),
+            **domain_columns(census, ledger.domain, coded),
             "borrowed": (ledger.domain >= 0) & (ledger.domain != finest),
             "suspect": ledger.suspicion > 0,
-            "suspicion": labels(ledger.suspicion, list(SUSPICIONS.values())),
+            "suspicion": coded(ledger.suspicion, list(SUSPICIONS.values())),
             "original": numbers(original),
             "lower": numbers(ledger.lower),
             "upper": numbers(ledger.upper),
@@ -114,14 +130,18 @@ def _stacked(
 ) -> pa.Table:
     """Parts of (positions, then an array or one text for each column of the schema), joined."""
     sizes = [len(part[0]) for part in parts]
-    columns = {"row": census.rows[np.concatenate([[], *(p[0] for p in parts)]).astype(int)]}
+    columns = {
+        "row": census.rows[np.concatenate([[], *(p[0] for p in parts)]).astype(int)].astype(
+            np.int64
+        )
+    }
     for place, (name, kind) in enumerate(schema.items(), 1):
         given = [part[place] for part in parts]
         if kind == pa.string():
-            columns[name] = labels(np.repeat(np.arange(len(parts)), sizes), given)
+            columns[name] = coded(np.repeat(np.arange(len(parts)), sizes), given)
         else:
             columns[name] = pa.array(np.concatenate([[], *given]), from_pandas=True).cast(kind)
-    return pa.table(columns).cast(pa.schema({"row": pa.int64(), **schema}))
+    return pa.table(columns)
 
 
 def later_steps_table(census: Census, ledger: Ledger) -> pa.Table:

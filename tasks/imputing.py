@@ -7,6 +7,7 @@ from ratiocore.finishing import refine, settle
 from ratiocore.settings import Rule
 from ratiocore.study import Study
 from ratiocore.totals import imputed_by_leaf
+from ratiocore.uncertainty import assess
 
 from ..audit.staging import Staging
 from ..audit.tables import stamped
@@ -59,6 +60,7 @@ def finish(staging: Staging, target: str) -> None:
     for name, ledger in ledgers.items():
         study = _study(staging, census, plan.rules[name], census.levels[-1])
         models = refine(study, ledger, edits)
+        assess(study, ledger)
         put("fits", name, tables.fits_table(study))
         for model, rows in models.items():
             put(model, name, rows.add_column(0, "target", tables.repeated(name, len(rows))))

@@ -24,7 +24,7 @@ from ..audit.views import create_inputs
 from ..expectations.findings import UNREADABLE, Finding
 from ..intake import delivery
 from ..intake import ingest as reading
-from ..intake.census import read_amounts, read_census, read_previous
+from ..intake.census import read_amounts, read_census, read_ids, read_previous
 from ..intake.decisions import read_decisions
 from .stage import stage
 
@@ -90,13 +90,14 @@ def arrange(staging: Staging) -> None:
     config, extract = staging.config, staging.get("extract")
     settings, findings = config.settings, staging.get("validated")
     with staging.connect() as connection:
-        census, ids = read_census(connection, extract, settings.extract.id)
-        staging.put(ids, "ids")
+        staging.put(read_ids(connection, settings.extract.id), "ids")
         ids = staging.get("ids")
+        census = read_census(connection, extract, ids)
         check_overrides(census, settings)
+        positions = census.positions_of(slice(None))
 
         def lay_out(column: str) -> None:
-            staging.put(read_amounts(connection, column).take(census.rows), "amounts", column)
+            staging.put(read_amounts(connection, column, positions), "amounts", column)
 
         on_all_cores(lay_out, settings.amount_columns)
 
