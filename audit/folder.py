@@ -18,17 +18,32 @@ UNFINISHED = ".unfinished-"
 """Starts the name of whatever is not a run yet, or no longer."""
 
 
+def _take_turn(path: Path, say: Callable[[str], None]) -> int:
+    handle = os.open(path, os.O_RDONLY)
+    try:
+        fcntl.flock(handle, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        say(f"Waiting for the run that is using {path}")
+        fcntl.flock(handle, fcntl.LOCK_EX)
+    return handle
+
+
+@contextmanager
+def alone_with(config: Path, say: Callable[[str], None]) -> Iterator[None]:
+    """Runs of one configuration take turns, whatever their folders. Take this lock first."""
+    handle = _take_turn(config, say)
+    try:
+        yield
+    finally:
+        os.close(handle)
+
+
 def _lock(out: Path, say: Callable[[str], None]) -> int:
     try:
         out.mkdir(mode=0o700, parents=True, exist_ok=True)
     except (FileExistsError, NotADirectoryError, PermissionError) as error:
         raise InputError(f"{out}: {error.strerror}. Name a folder for runs with --out.") from None
-    handle = os.open(out, os.O_RDONLY)
-    try:
-        fcntl.flock(handle, fcntl.LOCK_EX | fcntl.LOCK_NB)
-    except BlockingIOError:
-        say(f"Waiting for the run that is using {out}")
-        fcntl.flock(handle, fcntl.LOCK_EX)
+    handle = _take_turn(out, say)
     with suppress(FileNotFoundError):
         if os.path.samestat(os.fstat(handle), out.stat()):
             return handle

@@ -23,6 +23,12 @@ if TYPE_CHECKING:
 
 PARTIAL = 3
 
+QUIET_AND_PROMPT = {
+    "PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL": "CRITICAL",
+    "PREFECT_LOGGING_HANDLERS_DEBUG_LEVEL": "CRITICAL",
+    "PREFECT_CLIENT_MAX_RETRIES": "2",  # the default spends over a minute on each lost request
+}
+
 
 @contextmanager
 def _importing() -> Iterator[None]:
@@ -36,7 +42,8 @@ def _importing() -> Iterator[None]:
 
 def call(module: str, flow: str, **parameters: Any) -> "Outcome":
     """Call a flow of `ratioflow.flows`. A flow that did not get to its end raises."""
-    os.environ.setdefault("PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL", "CRITICAL")
+    for setting, value in QUIET_AND_PROMPT.items():
+        os.environ.setdefault(setting, value)
     if not os.environ.get("PREFECT_API_URL"):
         first = not (prefect_home() / "prefect.db").exists()
         say("Starting a Prefect server" + (", and making its database" if first else ""))
@@ -47,7 +54,8 @@ def call(module: str, flow: str, **parameters: Any) -> "Outcome":
         slow = f"{__package__}.expectations.validate"
         (importer := threading.Thread(target=importlib.import_module, args=[slow])).start()
         server.wait_until_ready()
-        state = function(**parameters, return_state=True)
+        with server.needed():
+            state = function(**parameters, return_state=True)
         importer.join()
     outcome: Outcome = getattr(state.data, "result", state.data)
     if not hasattr(outcome, "status"):

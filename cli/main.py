@@ -1,8 +1,10 @@
 """The `ratioflow` program: gathers the commands, and turns errors into exit statuses."""
 
 import importlib
+import os
 import pkgutil
 import sys
+from contextlib import suppress
 
 import typer
 
@@ -43,3 +45,19 @@ def main() -> None:
         _stop(error, "rejected", 2)
     except OSError as error:
         _stop(error, "error", 1)
+
+
+def program() -> None:
+    """Leave as soon as `main` has cleaned up.
+
+    Unloading the libraries takes a second, and Prefect would wait without end for a lost server.
+    """
+    try:
+        main()
+    except SystemExit as end:
+        with suppress(BrokenPipeError):
+            sys.stdout.flush()
+        sys.stderr.flush()
+        if "prefect" in sys.modules:
+            os._exit(end.code if isinstance(end.code, int) else int(end.code is not None))
+        raise

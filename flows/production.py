@@ -9,7 +9,7 @@ from prefect import flow
 from prefect.runtime import deployment, flow_run
 from prefect.states import State
 
-from ..audit.folder import locked
+from ..audit.folder import alone_with, locked
 from ..audit.runs import REJECTION, Run, runs_in
 from ..audit.staging import staged
 from ..intake import delivery
@@ -32,7 +32,7 @@ def _is_unchanged(run: Run, config: Config, files: list[Path]) -> bool:
 def _produce(
     config: Config, out: Path, scheduled: bool, accept_shrink: bool, dask: str | None
 ) -> Outcome:
-    with locked(out, say):
+    with alone_with(config.path, say), locked(out, say):
         files = delivery.settled_files(config, say) if scheduled else delivery.whole_files(config)
         earlier = runs_in(out, config.path)
         if scheduled and earlier and _is_unchanged(last := earlier[-1], config, files):
@@ -48,7 +48,8 @@ def _produce(
         with staged(out, config) as staging:
             stages.load(staging, files, clock, records_before)
             stages.impute(staging, dask, clock)
-            return published(stages.publish(staging, origin, clock))
+            folder = stages.publish(staging, origin, clock)
+    return published(folder)
 
 
 def leave_word(out: Path, outcome: Outcome) -> None:

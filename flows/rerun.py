@@ -8,7 +8,7 @@ from prefect import flow
 from prefect.runtime import deployment, flow_run
 from prefect.states import State
 
-from ..audit.folder import locked
+from ..audit.folder import alone_with, locked
 from ..audit.runs import Run
 from ..audit.staging import staged
 from ..audit.wording import count
@@ -32,14 +32,15 @@ def _redo(
     parent = Run.open(folder)
     config = load_config(Path(config_path or parent.manifest.configuration))
     records_before = 0 if accept_shrink else parent.manifest.records
-    clock = Clock()
-    with locked(out := parent.folder.parent, say), staged(out, config) as staging:
+    out, clock = parent.folder.parent, Clock()
+    with alone_with(config.path, say), locked(out, say), staged(out, config) as staging:
         stages.load(staging, delivery.whole_files(config), clock, records_before)
         with clock.stage("compare"):
             redone = find_scope(staging, parent.folder, domains, changed)
         say(f"  Redoing {count(redone, 'domain')}; the others are kept from {parent.id}.")
         stages.impute(staging, dask, clock)
-        return published(stages.publish(staging, Origin(parent.folder, True, accept_shrink), clock))
+        child = stages.publish(staging, Origin(parent.folder, True, accept_shrink), clock)
+    return published(child)
 
 
 def _run_name() -> str:

@@ -9,7 +9,7 @@ import socket
 import subprocess
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -17,7 +17,7 @@ from ratiocore.errors import InputError
 
 LOOPBACK = "127.0.0.1"
 STARTUP_SECONDS = 180
-SHUTDOWN_SECONDS = 15
+SHUTDOWN_SECONDS = 10
 
 
 def prefect_home() -> Path:
@@ -28,6 +28,26 @@ def prefect_home() -> Path:
 class Server:
     url: str
     process: subprocess.Popen[bytes] | None = None  # None for the user's
+
+    def stop(self) -> None:
+        if self.process is not None:
+            try:
+                self.process.communicate(timeout=SHUTDOWN_SECONDS)
+            except subprocess.TimeoutExpired:
+                self.process.kill()
+                self.process.wait()
+
+    @contextmanager
+    def needed(self) -> Iterator[None]:
+        import httpx
+
+        try:
+            yield
+        except httpx.HTTPError as error:
+            raise ConnectionError(
+                f"The Prefect server at {self.url} was lost ({type(error).__name__}). The work may "
+                "have been published all the same: see `ratioflow status`."
+            ) from None
 
     def wait_until_ready(self) -> None:
         import httpx
@@ -97,40 +117,32 @@ def _launch(port: int, password: str, lasting: bool) -> Server:
     return Server(f"{origin}/api", process)
 
 
-def _stop(process: subprocess.Popen[bytes]) -> None:
+@contextmanager
+def _own_server(port: int, password: str | None) -> Iterator[Server]:
+    secret = password or f"ratioflow:{secrets.token_urlsafe(24)}"
+    server = _launch(port, secret, lasting=password is not None)
+    unproxied = [os.environ.get("no_proxy", os.environ.get("NO_PROXY")), LOOPBACK]
+    client = {"PREFECT_API_URL": server.url, "PREFECT_API_AUTH_STRING": secret}
     try:
-        process.communicate(timeout=SHUTDOWN_SECONDS)
-    except subprocess.TimeoutExpired:
-        process.kill()
-        process.wait()
+        with _environment(client | {"no_proxy": ",".join(filter(None, unproxied))}):
+            from prefect import settings
+
+            with settings.temporary_settings({getattr(settings, k): v for k, v in client.items()}):
+                yield server
+    finally:
+        server.stop()
 
 
 @contextmanager
 def prefect_server(port: int = 0, password: str | None = None) -> Iterator[Server]:
     """Use PREFECT_API_URL, or start a server on loopback. One with a `password` has the UI."""
-    if url := os.environ.get("PREFECT_API_URL"):
-        yield Server(url)
-        return
-    secret = password or f"ratioflow:{secrets.token_urlsafe(24)}"
-    server = _launch(port, secret, lasting=password is not None)
-    assert server.process is not None
-    direct = ",".join(
-        filter(None, [os.environ.get("no_proxy", os.environ.get("NO_PROXY")), LOOPBACK])
-    )
-    client = {"PREFECT_API_URL": server.url, "PREFECT_API_AUTH_STRING": secret, "no_proxy": direct}
-    try:
-        with _environment(client):
-            from prefect import settings
+    url = os.environ.get("PREFECT_API_URL")
+    with nullcontext(Server(url)) if url else _own_server(port, password) as server:
+        try:
+            yield server
+        finally:  # the states of tasks, and the logs, are sent in the background
             from prefect.events.worker import EventsWorker
             from prefect.logging.handlers import APILogWorker
 
-            with settings.temporary_settings(
-                {settings.PREFECT_API_URL: server.url, settings.PREFECT_API_AUTH_STRING: secret}
-            ):
-                try:
-                    yield server
-                finally:
-                    for worker in (EventsWorker, APILogWorker):
-                        worker.drain_all(timeout=SHUTDOWN_SECONDS)
-    finally:
-        _stop(server.process)
+            for worker in (EventsWorker, APILogWorker):
+                worker.drain_all(timeout=SHUTDOWN_SECONDS)

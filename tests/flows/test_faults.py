@@ -77,6 +77,17 @@ def test_two_runs_started_at_once_take_turns(ratioflow, tmp_path):
     assert not servers(tmp_path / "home")
 
 
+def test_a_server_lost_midway_does_not_hold_the_run_up(ratioflow, tmp_path, tmp_path_factory):
+    home = tmp_path_factory.getbasetemp() / "struck-home"
+    env = environment(home, PREFECT_CLIENT_MAX_RETRIES="0", PREFECT_LOGGING_TO_API_ENABLED="false")
+    running = spawn("run", write_project(tmp_path), env=env)
+    next(line for line in running.stderr if "ingest" in line)
+    servers(home)[0].kill()
+    ran = finished(running)
+    assert (ran.code, "was lost" in ran.err, "Traceback" in ran.err) == (1, True, False)
+    assert ratioflow("verify", tmp_path / "runs" / "latest").code == 0
+
+
 def test_an_unreachable_server_gets_a_clear_error(tmp_path):
     with socket.socket() as closed:
         closed.bind(("127.0.0.1", 0))
