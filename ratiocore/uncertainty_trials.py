@@ -1,34 +1,48 @@
 """Trials: donors imputed as if they were gaps, so that the errors can be seen."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
+from typing import Protocol, runtime_checkable
 
 import numpy as np
 
 from .arrays import Flags, Floats, Ints
 from .census import Census
 from .ledger import Ledger
+from .methods.method import Model
+from .pooling import folds_of
 from .study import Study
-
-SAMPLE = 30_000
 
 
 @dataclass(frozen=True)
 class Trials:
-    ledger: Ledger  # what the donors were given
+    leaves: Ints
+    folds: Ints
+    x: Floats  # the predictor
+    given: Floats
     reported: Floats
 
+    def where(self, kept: Flags) -> "Trials":
+        return Trials(*(column[kept] for column in vars(self).values()))
 
-def sample(census: Census, size: int) -> Ints:
+
+@runtime_checkable
+class CrossValidated(Protocol):
+    """A model that follows its donors too closely to be tried on them, and has its own trials."""
+
+    def trials(self, study: Study, ledger: Ledger) -> Iterator[tuple[Ints, Floats, Trials]]:
+        """Each group of cells that it filled, with their predictor and the trials like them."""
+
+
+def sample(census: Census, size: int, leaves: Flags | bool = True) -> Ints:
     """About `size` positions, more evenly spread over the leaves than the records are.
 
     A leaf's records stand in order of a hash, so its first few are a random sample of it.
     """
-    counts = np.diff(census.bounds)
-    if len(census) <= size:
-        return np.arange(len(census))
-    shares = np.sqrt(counts)
-    taken = np.minimum(counts, np.ceil(shares * size / shares.sum()).astype(int))
+    taken = np.diff(census.bounds) * leaves
+    if taken.sum() > size:
+        shares = np.sqrt(taken)
+        taken = np.minimum(taken, np.ceil(shares * size / shares.sum()).astype(int))
     return np.repeat(census.bounds[:-1] - np.cumsum(taken) + taken, taken) + np.arange(taken.sum())
 
 
@@ -52,28 +66,26 @@ def donors_among(study: Study, positions: Ints) -> Study:
     return replace(study, census=part)
 
 
-def without(study: Study, columns: Iterable[str], where: Flags | bool = True) -> Study:
+def without(study: Study, columns: Iterable[str]) -> Study:
     """The study with these amounts hidden."""
-    amounts = dict(study.census.amounts)
-    amounts |= {column: np.where(where, np.nan, amounts[column]) for column in columns}
+    hidden = dict.fromkeys(columns, np.full(len(study.census), np.nan))
+    amounts = {**study.census.amounts, **hidden}
     return replace(study, census=replace(study.census, amounts=amounts))
 
 
-def by_predictor(donors: Study, predictor: int, gaps: Ledger) -> Trials:
+def by_predictor(donors: Study, predictor: int, models: Iterable[Model]) -> Trials:
     """The donors' values from one predictor, with the better ones hidden, through any model."""
     donors = without(donors, donors.rule.predictors[:predictor])
-    ledger = donors.predict(np.arange(len(donors.census)))
-    for model in gaps.models:
-        model.predict(donors, ledger)
-    ledger.value[ledger.predictor != predictor] = np.nan
-    # A donor pulls its own fit toward itself, by about 1/n of its error.
-    fits = donors.fits[predictor]
+    census, fits = donors.census, donors.fits[predictor]
+    ledger = donors.predict(np.arange(len(census)))
+    chose, x = ledger.predictor == predictor, ledger.predictor_value.copy()
     n = np.maximum(fits["donors"] - fits["excluded"], 2)[ledger.domain]
-    reported = donors.census.amounts[donors.rule.target]
-    ledger.value -= np.clip(reported - ledger.value, -abs(ledger.value), abs(ledger.value)) / (
-        n - 1
-    )
-    return Trials(ledger, reported)
+    for model in models:
+        model.predict(donors, ledger)
+    # A donor pulls its own fit toward itself, by about 1/n of its error.
+    given, reported = np.where(chose, ledger.value, np.nan), census.amounts[donors.rule.target]
+    given -= np.clip(reported - given, -abs(given), abs(given)) / n
+    return Trials(ledger.leaves, folds_of(census.keys), x, given, reported)
 
 
 def by_domain(donors: Study, domains: Ints, values: Floats) -> Trials:
@@ -81,7 +93,7 @@ def by_domain(donors: Study, domains: Ints, values: Floats) -> Trials:
     census = donors.census
     typical = np.full(len(census.domain_codes) + 1, np.nan)
     typical[domains] = values
-    positions = np.arange(len(census))
-    ledger = Ledger.blank(donors.rule.target, positions, census.leaf_of(positions))
-    ledger.value = typical[census.finest_where(~np.isnan(typical[:-1]))][ledger.leaves]
-    return Trials(ledger, census.amounts[donors.rule.target])
+    leaves = census.leaf_of(np.arange(len(census)))
+    given = typical[census.finest_where(~np.isnan(typical[:-1]))][leaves]
+    reported = census.amounts[donors.rule.target]
+    return Trials(leaves, folds_of(census.keys), np.ones(len(census)), given, reported)
