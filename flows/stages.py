@@ -9,7 +9,7 @@ from ratiocore.settings import ALL
 
 from ..audit.staging import Staging
 from ..intake import delivery
-from ..tasks import imputing, loading, publishing
+from ..tasks import imputing, loading, publishing, reporting
 from .progress import Clock, say
 from .runners import mapping
 
@@ -51,5 +51,7 @@ def impute(staging: Staging, dask: str | None, clock: Clock) -> None:
 def publish(staging: Staging, origin: publishing.Origin, clock: Clock) -> Path:
     with clock.stage("tabulate"):
         publishing.tabulate(staging, origin, clock.seconds)
+    with clock.stage("report"):
+        reporting.report(staging, origin.before)
     with clock.stage("publish"):
         return publishing.publish(staging)

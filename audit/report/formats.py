@@ -1,7 +1,10 @@
 """How a page writes figures. page.js does the same for what is drawn in the browser."""
 
 from collections.abc import Callable
+from datetime import datetime
 from typing import Any
+
+from ..wording import count
 
 NOTHING = "–"
 
@@ -22,6 +25,15 @@ def percent(share: float | None) -> str:
     if 0.9995 <= share < 1:
         return ">99.9%"
     return f"{share:,.1%}".replace("-", "−")
+
+
+def change(share: float | None) -> str:
+    return NOTHING if share is None else f"{share:+,.1%}".replace("-", "−")
+
+
+def moment(iso: str) -> str:
+    time = datetime.fromisoformat(iso)
+    return f"{time.day} {time:%B %Y, %H:%M} UTC"
 
 
 def share_of(part: float, whole: float) -> float | None:
@@ -46,7 +58,10 @@ def figure_columns(rows: list[dict[str, Any]]) -> set[str]:
 FILTERS: dict[str, Callable[..., Any]] = {
     "number": number,
     "percent": percent,
+    "change": change,
+    "moment": moment,
     "share_of": share_of,
+    "counted": count,
     "cell": cell,
     "figure_columns": figure_columns,
 }

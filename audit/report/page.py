@@ -38,6 +38,9 @@ def _environment(folder: Path) -> Environment:
     environment.filters |= FILTERS
     environment.globals["chart_library"] = chart_library
     environment.globals["asset"] = lambda file: Markup((TEMPLATES / file).read_text("utf-8"))
+    environment.globals["partial"] = lambda file, /, **values: Markup(
+        environment.get_template(file).render(values)
+    )
     return environment
 
 

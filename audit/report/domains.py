@@ -1,0 +1,116 @@
+"""The data behind the table of domains and its plots, within the page's size limit."""
+
+import base64
+import gzip
+import json
+from dataclasses import dataclass
+from typing import Any
+
+import pyarrow as pa
+from markupsafe import Markup
+
+from ...intake.database import literal
+from .samples import sample_points
+from .subject import Subject
+
+MOST_ROWS = 72_000
+"""Of `domains` and `fits` together: 1,100 domains with 20 targets and 2 predictors each."""
+
+MOST_BYTES = 3_800_000
+"""For tables and points. The chart library and the rest of the page take up to 5.7 MB."""
+
+LONGEST_NAME = 160
+
+COUNTS = ["reported", "imputed", "unfilled", "not_applicable", "borrowed"]
+
+
+@dataclass(frozen=True)
+class Explorer:
+    tables: Markup
+    points: Markup
+    shown: int  # domains, with `all`
+    total: int
+    plotted: int
+
+
+def _packed(data: Any) -> Markup:
+    text = json.dumps(data, separators=(",", ":"), allow_nan=False)
+    return Markup(base64.b64encode(gzip.compress(text.encode(), 2, mtime=0)).decode())
+
+
+def _digits(column: str, digits: int) -> str:
+    return f"format('{{:.{digits}g}}', {column})::DOUBLE"
+
+
+def _choose_domains(subject: Subject, most: int) -> pa.Table:
+    """Whole levels, coarsest first. Of the level that does not fit, those that matter most."""
+    subject.connection.execute(f"""
+        CREATE OR REPLACE TEMP TABLE shown AS
+        SELECT row_number() OVER (ORDER BY depth, failed DESC, stake DESC NULLS LAST, records DESC,
+            domain) - 1 AS place, *
+        FROM (SELECT level, domain, parent_level, parent_domain, records,
+                bool_or(status = 'failed') AS failed FROM domains GROUP BY ALL)
+        JOIN (SELECT unnest(levels) AS level, generate_subscripts(levels, 1) AS depth FROM run)
+            USING (level)
+        LEFT JOIN (SELECT level, domain, max(overall_effect) AS stake FROM review GROUP BY ALL)
+            USING (level, domain)
+        ORDER BY place LIMIT {most}""")
+    return subject.connection.execute(f"""
+        SELECT s.level, s.domain AS code, left(n.name, {LONGEST_NAME}) AS name, p.place AS parent,
+            s.records
+        FROM shown s LEFT JOIN domain_names n USING (level, domain)
+        LEFT JOIN shown p ON (p.level, p.domain) = (s.parent_level, s.parent_domain)
+        ORDER BY s.place""").to_arrow_table()
+
+
+def _cells(subject: Subject) -> pa.Table:
+    amounts = ", ".join(
+        f"if(abs({column}) >= 1000, round({column}), {_digits(column, 4)}) AS {column}"
+        for column in ("total", "imputed_total")
+    )
+    return subject.connection.execute(f"""
+        SELECT place, target, {", ".join(COUNTS)}, {amounts}, status, left(error, 400) AS error,
+            {_digits("imputed_share", 5)} AS share,
+            {_digits("nullif(standard_error, 0)", 4)} AS standard_error
+        FROM domains JOIN shown USING (level, domain) ORDER BY target, place""").to_arrow_table()
+
+
+def _choose_fits(subject: Subject) -> None:
+    """A rerun has fits of several runs for one domain: take the one that most of its cells cite."""
+    subject.connection.execute(f"""
+        CREATE OR REPLACE TEMP TABLE shown_fits AS
+        SELECT place, f.*, coalesce(gaps, 0) AS gaps FROM fits f JOIN shown USING (level, domain)
+        LEFT JOIN (SELECT target, predictor, level, domain, run_id, count(value) AS gaps
+            FROM imputations GROUP BY ALL) USING (target, predictor, level, domain, run_id)
+        QUALIFY 1 = row_number() OVER (PARTITION BY target, predictor, place ORDER BY
+            coalesce(gaps, 0) DESC, f.run_id = {literal(subject.run.id)} DESC, f.run_id DESC)
+        ORDER BY target, predictor, place""")
+
+
+def _fits(subject: Subject) -> pa.Table:
+    figures = ["ratio", "large_ratio", "nonzero_share", "fence_x", "fence_y"]
+    return subject.connection.execute(f"""
+        SELECT place, target, predictor, method, status, donors, excluded, gross_errors, min_donors,
+            gaps, converged, nullif(run_id, {literal(subject.run.id)}) AS kept_from,
+            {", ".join(f"{_digits(column, 4)} AS {column}" for column in figures)}
+        FROM shown_fits""").to_arrow_table()
+
+
+def _tables(subject: Subject, most: int) -> tuple[pa.Table, Markup]:
+    domains = _choose_domains(subject, most)
+    _choose_fits(subject)
+    tables = {"domains": domains, "cells": _cells(subject), "fits": _fits(subject)}
+    rules = subject.run.settings.rules
+    targets = [{"name": target, "predictors": rule.predictors} for target, rule in rules.items()]
+    columns = {key: table.to_pydict() for key, table in tables.items()}
+    return domains, _packed({"targets": targets, **columns})
+
+
+def explorer(subject: Subject) -> Explorer:
+    rows_each = sum(1 + len(rule.predictors) for rule in subject.run.settings.rules.values())
+    domains, tables = _tables(subject, max(MOST_ROWS // rows_each, 1))
+    while len(tables) > 0.7 * MOST_BYTES and len(domains) > 1:
+        domains, tables = _tables(subject, len(domains) * 2 // 3)
+    points = sample_points(subject, domains, room=(MOST_BYTES - len(tables)) * 3 // 4)
+    total = len(subject.census.domain_codes)
+    return Explorer(tables, _packed(points), len(domains), total, points["plotted"])

@@ -1,0 +1,203 @@
+"""The points of the plots: a sample of each domain's records, and the part that each played.
+
+A domain's plots share one sample, so a record's amounts are stored once. An amount is stored as the
+upper half of a 32-bit float, which is right to 0.4 %: about a pixel.
+"""
+
+import base64
+from enum import IntEnum
+from functools import cache
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from ratiocore.arrays import Floats, Ints
+from ratiocore.census import Census
+from ratiocore.estimator import Estimator
+from ratiocore.methods import method_named
+from ratiocore.settings import Rule
+
+from ...intake.database import literal
+from .subject import Subject
+
+MOST_POINTS = 1000
+LEAST_POINTS = 60
+MOST_NAMED = 10
+LOW_WEIGHT = 0.8
+
+
+class Role(IntEnum):
+    """plot.js lists these in the same order."""
+
+    ABSENT = 0
+    DONOR = 1
+    DOWN_WEIGHTED = 2
+    ABOVE_FENCE = 3
+    GROSS_ERROR = 4
+    BARRED = 5
+    IMPUTED = 6
+
+
+def quotas(records: Ints, room: int) -> Ints:
+    """Records to draw in each domain. When room is short, the last domains get none."""
+    for most in range(MOST_POINTS, LEAST_POINTS - 1, -10):
+        if (taken := np.minimum(records, most)).sum() <= room:
+            break
+    return np.where(np.cumsum(taken) <= room, taken, 0)
+
+
+def _drawn(census: Census, quota: Ints) -> tuple[Ints, Ints]:
+    """Domains and positions. A leaf is in hash order, so its first records are a random sample."""
+    sizes = np.diff(census.bounds)
+    rates = quota / census.roll_up(sizes)
+    domains, positions = [], []
+    for level in census.levels:
+        leaves, starts = level.members
+        leaves = leaves[starts[0] :]
+        homes = level.first + level.of_leaf[leaves]
+        ends = np.floor(np.cumsum(sizes[leaves] * rates[homes]) + 0.5).astype(np.int64)
+        taken = np.diff(ends, prepend=0)
+        domains.append(np.repeat(homes, taken))
+        positions.append(
+            np.repeat(census.bounds[leaves] - (ends - taken), taken) + np.arange(taken.sum())
+        )
+    return np.concatenate(domains), np.concatenate(positions)
+
+
+def _named(subject: Subject) -> pd.DataFrame:
+    """The records of the page's review list, the first few in each domain of each level."""
+    census = subject.census
+    ids = {item["row"]: item["id"] for item in subject.listed if item["row"] is not None}
+    positions = np.flatnonzero(np.isin(census.rows, np.fromiter(ids, census.rows.dtype)))
+    found = pd.DataFrame({"position": positions, "leaf": census.leaf_of(positions)})
+    found = found.set_index(census.rows[positions]).loc[list(ids)].assign(id=list(ids.values()))
+    homes = ((level, level.of_leaf[found["leaf"]]) for level in census.levels)
+    each = [found.assign(domain=level.first + home)[home >= 0] for level, home in homes]
+    return pd.concat(each).groupby("domain").head(MOST_NAMED)
+
+
+def _choose(subject: Subject, domains: pa.Table, room: int) -> tuple[Ints, Ints, dict[int, str]]:
+    """Each point's domain, by its place on the page, and its position; and the ids of some."""
+    census = subject.census
+    levels = {level.name: level for level in census.levels}
+    codes = {name: {code: n for n, code in enumerate(lv.codes)} for name, lv in levels.items()}
+    labels = zip(domains["level"].to_pylist(), domains["code"].to_pylist(), strict=True)
+    numbers = [levels[level].first + codes[level][code] for level, code in labels]
+    quota, place = np.zeros((2, len(census.domain_codes)), np.int64)
+    named = _named(subject)
+    quota[numbers] = quotas(domains["records"].to_numpy(), room - len(named))
+    place[numbers] = np.arange(len(numbers))
+    named = named[quota[named["domain"]] > 0]
+    homes, positions = _drawn(census, quota)
+    named_keys = place[named["domain"]] * len(census) + named["position"].to_numpy()
+    keys = np.sort(pd.unique(np.append(place[homes] * len(census) + positions, named_keys)))
+    ids = dict(zip(np.searchsorted(keys, named_keys).tolist(), named["id"], strict=True))
+    return keys // len(census), keys % len(census), ids
+
+
+@cache
+def _estimator(weight: Any, c: float | None) -> Estimator:
+    return Estimator(weight=weight, c=c)
+
+
+def _donor_roles(fits: pa.Table, places: Ints, x: Floats, y: Floats) -> NDArray[np.uint8]:
+    """What each of these donors was to the fit of its domain, by the limits that `fits` holds."""
+
+    def limit(column: str) -> Floats:
+        return np.asarray(fits[column].to_numpy(), float)[places]  # no limit is NaN
+
+    roles, size = np.full(len(x), Role.DONOR, np.uint8), np.abs(y)
+    roles[(x > limit("fence_x")) | (size > limit("fence_y"))] = Role.ABOVE_FENCE
+    gross = (size > limit("highest_ratio") * x) | (size < limit("lowest_ratio") * x)
+    roles[gross & (y != 0)] = Role.GROSS_ERROR
+    guarded = np.array([method_named(method).guarded for method in fits["method"].to_pylist()])
+    fitted = np.flatnonzero((roles == Role.DONOR) & ((y != 0) | ~guarded[places]))
+    starts = np.searchsorted(places[fitted], np.arange(len(fits) + 1)).tolist()
+    xs, ys, weights = x[fitted], y[fitted], np.ones(len(fitted))
+    needed = fits.select(["weight", "c", "ratio", "nonzero_share", "scale", "gamma"]).to_pydict()
+    for start, end, weight, c, ratio, share, scale, gamma in zip(
+        starts[:-1], starts[1:], *needed.values(), strict=True
+    ):
+        if start < end and weight != "none" and None not in (ratio, scale):
+            at = slice(start, end)
+            weights[at] = _estimator(weight, c).weights(xs[at], ys[at], ratio / share, scale, gamma)
+    roles[fitted[weights < LOW_WEIGHT]] = Role.DOWN_WEIGHTED
+    return roles
+
+
+def _encoded(array: NDArray[Any]) -> str:
+    return base64.b64encode(array.tobytes()).decode()
+
+
+def _halved(amounts: Floats) -> str:
+    """All the upper bytes and then all the lower, which compresses better."""
+    largest = 1e38
+    bits = np.nan_to_num(amounts).clip(-largest, largest).astype(np.float32).view(np.uint32)
+    bits += 0x8000  # rounds to the nearest
+    return _encoded(np.stack([bits >> 24, bits >> 16]).astype(np.uint8))
+
+
+class _Sample:
+    def __init__(self, subject: Subject, places: Ints, positions: Ints) -> None:
+        self.subject, self.places, self.positions = subject, places, positions
+        self.amounts = cache(lambda column: subject.census.amounts[column][positions])
+        self.record, self.rows = pd.factorize(subject.census.rows[positions])
+        sampled = pa.table({"row": self.rows, "record": np.arange(len(self.rows))})
+        subject.connection.register("sampled", sampled)
+
+    def imputed(self, rule: Rule) -> tuple[Floats, Ints, Floats]:
+        """Each point's imputed value, its predictor's place in the rule from 1, and its value."""
+        predictors = ", ".join(map(literal, rule.predictors))
+        cells = self.subject.connection.execute(f"""
+            SELECT record, value, list_position([{predictors}], predictor) AS p, predictor_value
+            FROM imputations JOIN sampled USING (row)
+            WHERE target = {literal(rule.target)} AND value IS NOT NULL AND p > 0""").fetchnumpy()
+        found = np.zeros((3, len(self.rows)))
+        record, *figures = cells.values()
+        found[:, record] = figures
+        value, predictor, predictor_value = found[:, self.record]
+        return value, predictor, predictor_value
+
+    def roles(self, rule: Rule, predictor: str) -> NDArray[np.uint8]:
+        """Of the donors."""
+        fits = self.subject.connection.execute(f"""FROM shown_fits
+            WHERE target = {literal(rule.target)} AND predictor = {literal(predictor)}
+            ORDER BY place""").to_arrow_table()
+        x, y = self.amounts(predictor), self.amounts(rule.target)
+        donors = np.flatnonzero((x > 0) & (y >= (-np.inf if rule.signed else 0)))
+        roles = np.zeros(len(x), np.uint8)
+        roles[donors] = _donor_roles(fits, self.places[donors], x[donors], y[donors])
+        for column in self.subject.census.barred.keys() & {predictor, rule.target}:
+            barred = np.isin(self.positions[donors], self.subject.census.barred[column])
+            roles[donors[barred]] = Role.BARRED
+        return roles
+
+
+def sample_points(subject: Subject, domains: pa.Table, room: int) -> dict[str, Any]:
+    """`room` is in bytes, once compressed: under 2 for an amount, and under ½ for a role."""
+    rules = [rule for rule in subject.run.settings.rules.values() if rule.predictors]
+    columns = list(dict.fromkeys(c for rule in rules for c in (rule.target, *rule.predictors)))
+    each = 2 * len(columns) + sum(len(rule.predictors) for rule in rules) / 2
+    places, positions, ids = _choose(subject, domains, int(room / max(each, 10)))
+    sample = _Sample(subject, places, positions)
+    amounts = {column: sample.amounts(column) for column in columns}
+    plots = []
+    for rule in rules:
+        value, used, used_value = sample.imputed(rule)
+        gap = np.isnan(sample.amounts(rule.target))
+        amounts[rule.target] = np.where(gap, value, amounts[rule.target])
+        for p, predictor in enumerate(rule.predictors, 1):
+            roles, x = sample.roles(rule, predictor), sample.amounts(predictor)
+            roles[gap & (used == p) & (used_value == x) & (x > 0)] = Role.IMPUTED
+            plots.append({"target": rule.target, "predictor": predictor, "roles": _encoded(roles)})
+    return {
+        "starts": np.searchsorted(places, np.arange(len(domains) + 1)).tolist(),
+        "plotted": int(places.max(initial=-1)) + 1,
+        "low_weight": LOW_WEIGHT,
+        "ids": ids,
+        "amounts": [[column, _halved(values)] for column, values in amounts.items()],
+        "plots": plots,
+    }

@@ -1,0 +1,143 @@
+"""The report's sections, in their order.
+
+A section is a function here that gathers its values, and the template of the same name. One that
+gives no values is left out.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import duckdb
+
+from ratiocore.errors import InputError
+from ratiocore.methods import method_named
+
+from ...intake.database import name
+from ..diff import compare
+from ..review import MEANINGS
+from ..runs import Run
+from ..summary import next_command
+from .domains import explorer
+from .subject import Excerpt, Subject
+from .targets import sources_of
+
+Values = dict[str, Any]
+
+MOST_ROWS = 100
+MOST_CHANGES = 25
+MOST_MODEL_ROWS = 30
+MOST_CHOICES = 2000
+
+
+@dataclass(frozen=True)
+class Section:
+    name: str
+    title: str
+    gather: Callable[[Subject], Values]
+
+
+SECTIONS: list[Section] = []
+
+
+def section(title: str) -> Callable[[Callable[[Subject], Values]], None]:
+    return lambda gather: SECTIONS.append(Section(gather.__name__, title, gather))
+
+
+@section("Verdict")
+def verdict(subject: Subject) -> Values:
+    summary = subject.summary
+    return {
+        "targets": summary.targets,
+        "failed": Excerpt(summary.failed[:MOST_ROWS], len(summary.failed)),
+        "concerns": summary.concerns,
+        "command": next_command(subject.run, subject.folder),
+    }
+
+
+@section("Targets")
+def targets(subject: Subject) -> Values:
+    rules = subject.run.settings.rules
+    return {
+        "targets": subject.summary.targets,
+        "sources": sources_of(subject.connection),
+        "rules": rules,
+        "methods": {target: method_named(rule.method).summary for target, rule in rules.items()},
+    }
+
+
+@section("Domains")
+def domains(subject: Subject) -> Values:
+    return {"explorer": explorer(subject)}
+
+
+@section("Review list")
+def review(subject: Subject) -> Values:
+    counts = subject.rows("SELECT kind, count(*) AS n FROM review GROUP BY ALL")
+    return {
+        "items": subject.listed,
+        "counts": {found["kind"]: found["n"] for found in counts},
+        "meanings": MEANINGS,
+    }
+
+
+@section("Edits and rules")
+def edits(subject: Subject) -> Values:
+    counts = subject.rows("""SELECT "column", operation, count(*) AS records FROM edits
+        GROUP BY ALL ORDER BY ALL""")
+    single = """SELECT id, "column", operation, original AS reported, value AS used, reason
+        FROM edits WHERE operation <> 'not applicable'
+        ORDER BY abs(coalesce(original, 0) - coalesce(value, 0)) DESC, id, 2"""
+    broken = subject.rows("""
+        SELECT rule, count(difference) AS not_met, count(*) - count(difference) AS not_checkable,
+            max(abs(difference)) AS largest_difference
+        FROM inconsistencies GROUP BY ALL ORDER BY ALL""")
+    if not counts and not broken:
+        return {}
+    return {"counts": counts, "single": subject.excerpt(single, MOST_CHANGES), "broken": broken}
+
+
+def _model_table(subject: Subject, table: str) -> Excerpt:
+    """Without columns of long text or bytes, which hold the stored models themselves."""
+    described = subject.rows(f"DESCRIBE {name(table)}")
+    columns = [found["column_name"] for found in described if found["column_type"] != "BLOB"]
+    lengths = ", ".join(f"max(strlen({name(column)}::VARCHAR))" for column in columns)
+    [longest] = subject.connection.execute(f"SELECT {lengths} FROM {name(table)}").fetchall()
+    shown = [c for c, length in zip(columns, longest, strict=True) if (length or 0) <= 1000]
+    if subject.run.manifest.parent_run_id is None:
+        shown.remove("run_id")
+    query = f"SELECT {', '.join(map(name, shown))} FROM {name(table)}"
+    return subject.excerpt(query, MOST_CHOICES if table == "choices" else MOST_MODEL_ROWS)
+
+
+@section("Models")
+def models(subject: Subject) -> Values:
+    names = subject.rows("FROM models ORDER BY name <> 'choices', name")
+    tables = {found["name"]: _model_table(subject, found["name"]) for found in names}
+    return {"tables": tables} if any(table.rows for table in tables.values()) else {}
+
+
+@section("Validation")
+def findings(subject: Subject) -> Values:
+    query = """FROM findings ORDER BY list_position(['fail_domain', 'warn', 'info'], severity),
+        row_number() OVER (PARTITION BY expectation, "column" ORDER BY count DESC, level, domain),
+        count DESC, expectation, "column", level, domain"""
+    return {"findings": subject.excerpt(query, MOST_ROWS)}
+
+
+@section("Changes")
+def changes(subject: Subject) -> Values:
+    values: Values = {"before": subject.before, "difference": None, "most": MOST_CHANGES}
+    if subject.before is None:
+        return values
+    try:
+        difference = compare(subject.connection, subject.run, Run.open(subject.before))
+    except (InputError, FileNotFoundError, duckdb.Error):
+        return values  # damage to an earlier run must not stop this one; the page says so
+    return values | {"difference": difference}
+
+
+@section("Provenance")
+def provenance(subject: Subject) -> Values:
+    [facts] = subject.rows("FROM run")
+    return {"facts": facts, "folder": subject.folder, "most": MOST_ROWS}

@@ -1,0 +1,18 @@
+"""The task that writes a run's review list and report."""
+
+from pathlib import Path
+
+from ..audit.report.document import write_report
+from ..audit.report.subject import Subject
+from ..audit.runs import REPORT, Run
+from ..audit.staging import Staging
+from .stage import stage
+
+
+@stage("write the report")
+def report(staging: Staging, before: Path | None) -> None:
+    run, census = Run.open(staging.draft), staging.get("census")
+    with staging.connect() as connection:
+        subject = Subject(connection, run, staging.out / run.id, before, census)
+        write_report(subject, staging.draft / REPORT)
+        connection.execute("CHECKPOINT")  # closing would swallow the error of a full disk
