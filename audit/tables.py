@@ -2,7 +2,7 @@
 
 import hashlib
 import platform
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from datetime import datetime
 from importlib.metadata import version
 from typing import Any
@@ -19,6 +19,8 @@ from ..intake.database import Connection, name
 from .runs import Manifest
 
 LIBRARIES = ["ratioflow", "prefect", "great-expectations", "duckdb", "pandas", "numpy", "numba"]
+
+WRITTEN_AT_ONCE = 2_000_000
 
 FINDINGS = pa.schema(
     dict.fromkeys(["expectation", "severity", "level", "domain", "column"], pa.string())
@@ -39,10 +41,20 @@ def stamped(table: pa.Table, ids: pa.ChunkedArray, run_id: str) -> pa.Table:
     )
 
 
-def write(connection: Connection, table: str, parts: Iterable[pa.Table]) -> None:
-    """One part at a time, so that only one is in memory."""
-    statement = f"CREATE OR REPLACE TABLE {name(table)} AS"
+def _gathered(parts: Iterable[pa.Table]) -> Iterator[pa.Table]:
+    """DuckDB stores a few large tables far faster than many small ones."""
+    waiting: list[pa.Table] = []
     for part in parts:
+        if sum(map(len, waiting)) >= WRITTEN_AT_ONCE:
+            yield pa.concat_tables(waiting, promote_options="permissive")
+            waiting = []
+        waiting.append(part)
+    yield pa.concat_tables(waiting, promote_options="permissive")
+
+
+def write(connection: Connection, table: str, parts: Iterable[pa.Table]) -> None:
+    statement = f"CREATE OR REPLACE TABLE {name(table)} AS"
+    for part in _gathered(parts):
         connection.register("part", part)
         connection.execute(f"{statement} FROM part")
         connection.unregister("part")

@@ -23,6 +23,7 @@ LOW_ITEM_COST = 6.0  # an item far too low is as common: a sleeping business, a 
 EARLIER_COST = 9.0  # last period may be wrong too
 TREND_SPREAD = 0.3
 LEAST_SPREAD = 0.25
+CANDIDATES = 5  # of sizes, and of places to split a record's items, however many items it has
 REPORTERS = 20
 PER_LEAF = 300
 SAMPLE = 20_000
@@ -94,7 +95,9 @@ def _misfit(standardised: Floats) -> Floats:
 def _cost(z: Floats, trend: Floats, usual: _Usual) -> Floats:
     """The cost of each record as it stands, with the size that suits it best."""
     best = np.full(z.shape[1], np.inf)
-    for size in z:
+    ordered, last = np.sort(z, axis=0), np.maximum((~np.isnan(z)).sum(axis=0) - 1, 0)
+    ranks = np.linspace(0, last, min(len(z), CANDIDATES)).round().astype(int)
+    for size in np.take_along_axis(ordered, ranks, axis=0):
         residual = (z - size) / usual.spreads
         misfit = _misfit(residual)
         items = np.where(residual < 0, np.minimum(misfit, LOW_ITEM_COST), misfit)
@@ -108,7 +111,9 @@ def _best_reading(z: Floats, trend: Floats, usual: _Usual) -> tuple[Flags, Flags
     """Which items of each record may be thousandfold, and whether that is likelier than not."""
     as_it_stands = _cost(z, trend, usual)
     best, wrong = as_it_stands + DOUBT, np.zeros(z.shape, bool)
-    for cut in z:
+    ordered = np.sort(z, axis=0)
+    widest = np.argsort(-np.diff(ordered, axis=0, prepend=-np.inf), axis=0, kind="stable")
+    for cut in np.take_along_axis(ordered, widest[:CANDIDATES], axis=0):
         shifted = z >= cut
         shift = THOUSAND * shifted
         cost = ERROR_COST + _cost(z - shift, trend - shift, usual)
