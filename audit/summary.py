@@ -97,7 +97,7 @@ def _finding_concerns(connection: Connection) -> list[Concern]:
         SELECT expectation, list(DISTINCT coalesce("column", level || ':' || domain)) AS at
         FROM findings WHERE severity = 'warn' GROUP BY ALL ORDER BY 1"""
     return [
-        Concern(f"Validation expected: {found['expectation']}", sorted(found["at"]), "findings")
+        Concern(f"Expectation '{found['expectation']}' is not met", sorted(found["at"]), "findings")
         for found in rows(connection, warnings)
     ]
 

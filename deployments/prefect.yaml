@@ -27,3 +27,9 @@ deployments:
   - name: on-request
     entrypoint: ratioflow.flows.rerun:rerun
     work_pool: *pool
+
+  - name: on-request
+    entrypoint: ratioflow.flows.simulate:simulate
+    work_pool: *pool
+    parameters:
+      config: "{{ $RATIOFLOW_CONFIG }}"
