@@ -12,7 +12,7 @@ from ..audit.staging import staged
 from ..intake import delivery
 from ..intake.config import load_config
 from . import stages
-from .outcome import Outcome, as_state, attempt
+from .outcome import Outcome, as_state, attempt, named_for_config
 from .progress import Clock, say
 
 
@@ -28,7 +28,7 @@ def _check(config_path: Path, out: Path) -> Outcome:
     return outcome
 
 
-@flow(name="ratioflow-check", persist_result=False)
+@flow(name="ratioflow-check", flow_run_name=named_for_config, persist_result=False)
 def check(config: str, out: str | None = None) -> State[Any]:
     """Ingest and validate the extract of a configuration file, working inside `out`."""
     runs = Path(out) if out else Path(config).parent / "runs"

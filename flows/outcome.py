@@ -2,11 +2,13 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from datetime import datetime
 from pathlib import Path
 from typing import Any
 
 from prefect import get_run_logger
 from prefect.artifacts import create_table_artifact
+from prefect.runtime import flow_run
 from prefect.states import Completed, Failed, State
 
 from ..audit.runs import Run
@@ -23,6 +25,11 @@ class Outcome:
     folder: Path | None = None
     detail: str = field(default="", repr=False)  # which it must not
     findings: list[Finding] = field(default_factory=list, repr=False)
+
+
+def named_for_config() -> str:
+    """A flow run's name in Prefect."""
+    return f"{Path(flow_run.parameters['config']).stem} {datetime.now():%Y-%m-%d %H.%M}"
 
 
 def published(folder: Path) -> Outcome:

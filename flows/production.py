@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from prefect import flow
-from prefect.runtime import deployment, flow_run
+from prefect.runtime import deployment
 from prefect.states import State
 
 from ..audit.folder import alone_with, locked
@@ -17,7 +17,7 @@ from ..intake.checksum import sha256
 from ..intake.config import Config, load_config
 from ..tasks.publishing import Origin
 from . import stages
-from .outcome import Outcome, as_state, attempt, published
+from .outcome import Outcome, as_state, attempt, named_for_config, published
 from .progress import Clock, say
 
 
@@ -62,11 +62,7 @@ def leave_word(out: Path, outcome: Outcome) -> None:
             note.write_text(f"{datetime.now(UTC):%Y-%m-%d %H:%M} UTC: {outcome.detail}\n", "utf-8")
 
 
-def _run_name() -> str:
-    return f"{Path(flow_run.parameters['config']).stem} {datetime.now():%Y-%m-%d %H.%M}"
-
-
-@flow(name="ratioflow-run", flow_run_name=_run_name, persist_result=False)
+@flow(name="ratioflow-run", flow_run_name=named_for_config, persist_result=False)
 def production(
     config: str,
     out: str | None = None,
