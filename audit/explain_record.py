@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import groupby
+from operator import itemgetter
 
 from ratiocore.errors import InputError
 from ratiocore.settings import ALL, Rule
@@ -137,17 +138,12 @@ class Record:
         for edit in self.own("edits"):
             original = "a gap" if edit["original"] is None else figure(edit["original"])
             yield edit["column"], f"It was {original}. {EDITS[edit['operation']]}: {edit['reason']}"
-        order = "target, predictor, reason, run_id"
-        excluded = self.own("exclusions", order)
-        for (target, predictor, reason, run_id), fits in groupby(
-            excluded, lambda row: [row[key] for key in order.split(", ")]
+        excluded = self.own("exclusions", "target, predictor, reason")
+        for (target, x, why), fits in groupby(
+            excluded, itemgetter("target", "predictor", "reason")
         ):
-            where = ", ".join(sorted(map(label, fits), key=self.domains.index))
-            origin = "" if run_id == self.run.id else f" of run {run_id}"
-            yield (
-                target,
-                f"It was excluded from the fits{origin} on {predictor} in {where}: {reason}.",
-            )
+            where = ", ".join(sorted(set(map(label, fits)), key=self.domains.index))
+            yield target, f"It was excluded from the fits on {x} in {where}: {why}."
 
 
 def _headline(record: Record, column: str, cell: Row | None) -> str:
