@@ -55,7 +55,7 @@ def _choose_domains(subject: Subject, most: int) -> pa.Table:
         LEFT JOIN (SELECT level, domain, max(overall_effect) AS stake FROM review GROUP BY ALL)
             USING (level, domain)
         ORDER BY place LIMIT {most}""")
-    return subject.connection.execute(f"""
+    return subject.connection.sql(f"""
         SELECT s.level, s.domain AS code, left(n.name, {LONGEST_NAME}) AS name, p.place AS parent,
             s.records
         FROM shown s LEFT JOIN domain_names n USING (level, domain)
@@ -68,7 +68,7 @@ def _cells(subject: Subject) -> pa.Table:
         f"if(abs({column}) >= 1000, round({column}), {_digits(column, 4)}) AS {column}"
         for column in ("total", "imputed_total")
     )
-    return subject.connection.execute(f"""
+    return subject.connection.sql(f"""
         SELECT place, target, {", ".join(COUNTS)}, {amounts}, status, left(error, 400) AS error,
             {_digits("imputed_share", 5)} AS share,
             {_digits("nullif(standard_error, 0)", 4)} AS standard_error
@@ -89,7 +89,7 @@ def _choose_fits(subject: Subject) -> None:
 
 def _fits(subject: Subject) -> pa.Table:
     figures = ["ratio", "large_ratio", "nonzero_share", "fence_x", "fence_y"]
-    return subject.connection.execute(f"""
+    return subject.connection.sql(f"""
         SELECT place, target, predictor, method, status, donors, excluded, gross_errors, min_donors,
             gaps, converged, nullif(run_id, {literal(subject.run.id)}) AS kept_from,
             {", ".join(f"{_digits(column, 4)} AS {column}" for column in figures)}

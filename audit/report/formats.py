@@ -1,6 +1,6 @@
 """How a page writes figures. page.js does the same for what is drawn in the browser."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from datetime import datetime
 from typing import Any
 
@@ -13,7 +13,7 @@ def number(value: float | None) -> str:
     """Whole units from 1,000 on; four significant digits below."""
     if value is None:
         return NOTHING
-    return (f"{value:,.0f}" if abs(value) >= 1000 else f"{value + 0:,.4g}").replace("-", "−")
+    return (f"{value:,.0f}" if abs(value) >= 1000 else f"{value:z,.4g}").replace("-", "−")
 
 
 def percent(share: float | None) -> str:
@@ -28,12 +28,17 @@ def percent(share: float | None) -> str:
 
 
 def change(share: float | None) -> str:
-    return NOTHING if share is None else f"{share:+,.1%}".replace("-", "−")
+    return NOTHING if share is None else f"{share:+z,.1%}".replace("-", "−")
 
 
 def moment(iso: str) -> str:
     time = datetime.fromisoformat(iso)
     return f"{time.day} {time:%B %Y, %H:%M} UTC"
+
+
+def listed(names: Iterable[str]) -> str:
+    *most, last = names
+    return f"{', '.join(most)} and {last}" if most else last
 
 
 def share_of(part: float, whole: float) -> float | None:
@@ -59,6 +64,7 @@ FILTERS: dict[str, Callable[..., Any]] = {
     "number": number,
     "percent": percent,
     "change": change,
+    "listed": listed,
     "moment": moment,
     "share_of": share_of,
     "counted": count,

@@ -49,10 +49,9 @@ def quotas(records: Ints, room: int) -> Ints:
     return np.where(np.cumsum(taken) <= room, taken, 0)
 
 
-def _drawn(census: Census, quota: Ints) -> tuple[Ints, Ints]:
+def _drawn(census: Census, rates: Floats) -> tuple[Ints, Ints]:
     """Domains and positions. A leaf is in hash order, so its first records are a random sample."""
     sizes = np.diff(census.bounds)
-    rates = quota / census.roll_up(sizes)
     domains, positions = [], []
     for level in census.levels:
         leaves, starts = level.members
@@ -87,11 +86,13 @@ def _choose(subject: Subject, domains: pa.Table, room: int) -> tuple[Ints, Ints,
     labels = zip(domains["level"].to_pylist(), domains["code"].to_pylist(), strict=True)
     numbers = [levels[level].first + codes[level][code] for level, code in labels]
     quota, place = np.zeros((2, len(census.domain_codes)), np.int64)
-    named = _named(subject)
-    quota[numbers] = quotas(domains["records"].to_numpy(), room - len(named))
+    quota[numbers] = quotas(domains["records"].to_numpy(), room)
     place[numbers] = np.arange(len(numbers))
+    named = _named(subject)
     named = named[quota[named["domain"]] > 0]
-    homes, positions = _drawn(census, quota)
+    records = census.roll_up(np.diff(census.bounds))
+    set_aside = np.bincount(named["domain"], minlength=len(quota)) * (quota < records)
+    homes, positions = _drawn(census, (quota - set_aside) / records)
     named_keys = place[named["domain"]] * len(census) + named["position"].to_numpy()
     keys = np.sort(pd.unique(np.append(place[homes] * len(census) + positions, named_keys)))
     ids = dict(zip(np.searchsorted(keys, named_keys).tolist(), named["id"], strict=True))
@@ -163,7 +164,7 @@ class _Sample:
 
     def roles(self, rule: Rule, predictor: str) -> NDArray[np.uint8]:
         """Of the donors."""
-        fits = self.subject.connection.execute(f"""FROM shown_fits
+        fits = self.subject.connection.sql(f"""FROM shown_fits
             WHERE target = {literal(rule.target)} AND predictor = {literal(predictor)}
             ORDER BY place""").to_arrow_table()
         x, y = self.amounts(predictor), self.amounts(rule.target)

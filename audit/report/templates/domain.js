@@ -52,7 +52,7 @@ function domainFacts(cell) {
 }
 
 function fitFacts(fit) {
-  const usable = ["ok", "fixed"].includes(fit.status);
+  const usable = isUsable(fit);
   const facts = {
     "Ratio": usable ? fit.ratio : null,
     "Ratio above the fence": usable ? fit.large_ratio : null,
@@ -71,7 +71,7 @@ function fitRemarks(fit, domain) {
     "too few donors": `Too few donors: ${number(fit.donors - fit.excluded)} are left, and a fit needs ${fit.min_donors}. Gaps take a coarser domain's ratio, or the next predictor.`,
     "fixed": "The configuration fixes this ratio.",
     "failed": "This fit failed.",
-    "ok": `Method: ${fit.method}.`,
+    "ok": `Fitted by the method “${fit.method}” on ${counted(fit.donors - fit.excluded, "donor")}.`,
   };
   const ok = fit.status === "ok";
   return [
@@ -83,7 +83,7 @@ function fitRemarks(fit, domain) {
   ].filter(Boolean).join(" ");
 }
 
-function plotNote(sample, fit, domain, points) {
+function plotNote(sample, fit, domain, points, family) {
   const size = sample.size(fit.place);
   if (!size) return "This domain's points are left out, to keep the file small.";
   return [
@@ -92,7 +92,7 @@ function plotNote(sample, fit, domain, points) {
       : `All of the domain's ${counted(domain.records, "record")}.`,
     `The ${number(points.length)} that are donors for ${fit.predictor}, or were imputed from it, are drawn.`,
     points.some((point) => point.y <= 0) && "The logarithmic scale is linear near 0, to show zeros and negatives.",
-    "A hollow ratio has too few donors to be used.",
+    family.some((member) => !isUsable(member.fit)) && "A hollow mark among the ratios has too few donors to be used.",
   ].filter(Boolean).join(" ");
 }
 
@@ -106,7 +106,7 @@ class Panel {
         title: "Total", value: (cell) => cell.total,
         show: (total, cell) => [number(total), element("span", { className: "mark", title: cell.unfilled ? "incomplete" : "" }, cell.unfilled ? "*" : "")],
       },
-      { title: "Ratio", value: (_, domain) => this.usedRatio(domain) },
+      { title: "Ratio", value: (_, domain) => this.usedRatio(domain), show: ratioText },
     ];
     this.fits = new Map();
     for (const fit of rowsOf(tables.fits)) this.fits.set(JSON.stringify([fit.place, fit.target, fit.predictor]), fit);
@@ -122,7 +122,7 @@ class Panel {
 
   usedRatio(domain) {
     const fit = this.fit(domain, this.predictors.get(byId("target").value)[0]);
-    return ["ok", "fixed"].includes(fit?.status) ? fit.ratio : null;
+    return isUsable(fit) ? fit.ratio : null;
   }
 
   link(domain) {
@@ -132,9 +132,8 @@ class Panel {
 
   show(domain) {
     const cell = this.tree.cell(domain), predictors = this.predictors.get(cell.target), menu = byId("predictor");
-    const kept = this.target === cell.target && menu.value;
+    if (this.target !== cell.target) menu.replaceChildren(...predictors.map((name) => new Option(name, name)));
     this.target = cell.target;
-    menu.replaceChildren(...predictors.map((name) => new Option(name, name, false, name === kept)));
     byId("tree-key").textContent = `* The total is incomplete: it lacks the unfilled values.${predictors.length ? ` The ratio is that of ${cell.target} to ${predictors[0]}.` : ""}`;
     const trail = [];
     for (let above = domain.parent; above; above = above.parent) trail.unshift(this.link(above), " › ");
@@ -151,8 +150,8 @@ class Panel {
   family(domain, predictor) {
     const head = domain.parent ?? domain;
     const largest = head.children.toSorted((a, b) => (b === domain) - (a === domain) || b.records - a.records).slice(0, MOST_RELATIVES);
-    const whose = domain.parent ? "parent and siblings" : "domains under it";
-    byId("ratios-title").textContent = `Beside ${domain.parent ? "its" : "the"} ${whose}${largest.length < head.children.length ? ` (${MOST_RELATIVES} largest)` : ""}`;
+    const whose = domain.parent ? "parent and siblings" : "the domains below";
+    byId("ratios-title").textContent = `Ratios of ${whose}${largest.length < head.children.length ? ` (${MOST_RELATIVES} largest)` : ""}`;
     return [head, ...largest.sort((a, b) => (a.code > b.code ? 1 : -1))]
       .map((member) => ({ domain: member, fit: this.fit(member, predictor), own: member === domain, head: member === head }))
       .filter(({ fit }) => fit.ratio != null);
@@ -163,10 +162,11 @@ class Panel {
     const points = this.sample.points(fit), parent = this.fit(domain.parent, predictor);
     byId("fit-facts").replaceChildren(...fitFacts(fit));
     byId("fit-remarks").textContent = fitRemarks(fit, domain);
-    const lines = plotFit(fit, ["ok", "fixed"].includes(parent?.status) ? parent : null, points);
-    plotRatios(this.family(domain, predictor));
+    const lines = plotFit(fit, isUsable(parent) ? parent : null, points);
+    const family = this.family(domain, predictor);
+    plotRatios(family);
     byId("legend").replaceChildren(...legend(points, lines, this.sample.low_weight));
-    byId("plot-note").textContent = plotNote(this.sample, fit, domain, points);
+    byId("plot-note").textContent = plotNote(this.sample, fit, domain, points, family);
   }
 
   /** Links elsewhere on the page name a domain. One that the page does not hold is plain text. */

@@ -14,6 +14,9 @@ function number(value) {
   return (Math.abs(value) >= 1000 ? WHOLE : DIGITS).format(value + 0).replace("-", "−");
 }
 
+const RATIO = new Intl.NumberFormat("en", { minimumSignificantDigits: 4, maximumSignificantDigits: 4 });
+const ratioText = (ratio) => (ratio ? RATIO.format(ratio).replace("-", "−") : number(ratio));
+
 function percent(share, decimals = 1) {
   if (share == null) return "–";
   const step = 10 ** -decimals;

@@ -4,7 +4,7 @@
 /** In the order of `Role` in samples.py. */
 const ROLES = [
   null,
-  { name: "Donor", sign: "●", marker: { color: COLOURS.blue, size: 4.5, opacity: 0.6 } },
+  { name: "Donor", sign: "●", marker: { color: COLOURS.blue, size: 5.5, opacity: 0.65 } },
   { name: "Down-weighted", sign: "▲", marker: { color: COLOURS.purple, size: 7, symbol: "triangle-up" } },
   { name: "Excluded: above a fence", sign: "○", marker: { color: COLOURS.muted, size: 5.5, symbol: "circle-open" } },
   { name: "Excluded: gross error", sign: "✖", marker: { color: COLOURS.red, size: 8, symbol: "x" } },
@@ -19,8 +19,10 @@ const LINES = {
   fence: { name: "Fences", line: { color: COLOURS.muted, width: 1, dash: "dash" } },
 };
 
+const isUsable = (fit) => ["ok", "fixed"].includes(fit?.status);
+
 const SHORT = new Intl.NumberFormat("en", { notation: "compact", maximumSignificantDigits: 3 });
-const short = (value) => (value && Math.abs(value) < 1e-3 ? value.toExponential(0) : SHORT.format(value)).replace("-", "−");
+const short = (value) => (value && Math.abs(value) < 1e-3 ? value.toExponential(0) : SHORT.format(value)).replace("-", "−").replace("K", "k");
 
 function padded(values, part = 0.05) {
   const low = Math.min(...values), high = Math.max(...values), pad = part * (high - low || Math.abs(high) || 1);
@@ -35,7 +37,7 @@ function logScale(values) {
   const to = signed ? (value) => Math.asinh(5 * value / 10 ** least) / Math.LN10 : Math.log10;
   const range = padded(values.map(to));
   const span = range[1] - range[0], ticks = signed ? [0] : [];
-  const step = Math.ceil(span / 7), multiples = span < 2 ? [1, 2, 5] : [1];
+  const step = Math.ceil(span / 7), multiples = span < 2.6 ? [1, 2, 5] : [1];
   for (let power = least + (signed ? step - 1 : 0); power <= Math.log10(sizes.at(-1) ?? 1) + 1; power += step) {
     for (const multiple of multiples) ticks.push(...(signed ? [1, -1] : [1]).map((sign) => sign * multiple * 10 ** power));
   }
@@ -50,7 +52,7 @@ function linearScale(low, high) {
 function linesOf(fit, parent, [least, most]) {
   const along = (ratio, from, to) => Array.from({ length: 41 }, (_, n) => from * (to / from) ** (n / 40)).map((x) => [x, ratio * x]);
   const bend = fit.large_ratio == null ? most : Math.min(fit.fence_x, most);
-  const usable = ["ok", "fixed"].includes(fit.status);
+  const usable = isUsable(fit);
   return {
     parent: parent?.ratio != null && along(parent.ratio, least, most),
     ratio: usable && along(fit.ratio, least, bend),
@@ -108,14 +110,14 @@ function legend(points, lines, lowWeight) {
 /** `family` has { domain, fit, own, head }; the head's ratio is drawn as a line too. */
 function plotRatios(family) {
   const head = family.find((member) => member.head);
-  const thin = ({ fit }) => fit.status === "too few donors";
   const trace = {
     x: family.map(({ fit }) => fit.ratio), y: family.map((_, n) => n), mode: "markers", hoverinfo: "text", cliponaxis: false,
     text: family.map(({ domain, fit }) => `${plain(domain.label)}: ${number(fit.ratio)}<br>${number(fit.donors - fit.excluded)} donors used`),
     marker: {
+      opacity: 1,
       size: family.map(({ own }) => (own ? 12 : 8)),
       color: family.map(({ own, head }) => (own ? COLOURS.navy : head ? COLOURS.muted : COLOURS.blue)),
-      symbol: family.map((member) => (member.head ? "square" : "circle") + (thin(member) ? "-open" : "")),
+      symbol: family.map((member) => (member.head ? "square" : "circle") + (isUsable(member.fit) ? "" : "-open")),
     },
   };
   const ticktext = family.map(({ domain, own }) => {
