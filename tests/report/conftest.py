@@ -14,7 +14,8 @@ def planted(ratioflow, tmp_path_factory):
     frame.loc[20, "expenditure"] *= 1000  # predicts its gap in sales
     frame.loc[2, ["expenditure", "employees", "sales"]] = [1000, 10, 4000]  # twice the ratio
     frame.loc[210, ["expenditure", "employees"]] = [40_000, 400]  # large, and sound
-    frame.loc[430, ["expenditure", "employees", "salary"]] = [70_000, 700, 21_000]
+    frame.loc[(frame.group == "021") & (frame.expenditure > 2000), "sales"] = np.nan
+    frame.loc[430, ["expenditure", "employees", "salary"]] = [25_000, 250, 7500]
     frame.loc[425:599, "sales"] = np.nan
     frame.loc[780:, "group"] = "023"
     frame.loc[780:, "sales"] *= 3
