@@ -18,6 +18,9 @@ from .targets import sources_of
 FEW = 10
 """No figure is about fewer businesses than this."""
 
+MOST_CELLS = 100_000
+"""Keeps the file small. Leaving out more domains of many businesses gives nothing away."""
+
 Row = dict[str, Any]
 Label = tuple[str, str]
 TOP = (ALL, ALL)
@@ -98,9 +101,10 @@ def shareable_report(run: Run) -> str:
             GROUP BY ALL ORDER BY ALL""",
         )
         total = rows(connection, "SELECT count(DISTINCT (level, domain)) AS n FROM domains")[0]["n"]
-    places = {label: place for place, label in enumerate(disclosed)}
+    kept = list(disclosed.items())[: MOST_CELLS // len(facts["targets"])]
+    places = {label: place for place, (label, _) in enumerate(kept)}
     domains, cells = [], []
-    for (level, code), (parent, shown) in disclosed.items():
+    for (level, code), (parent, shown) in kept:
         name = shown[0]["name"]
         domains.append({"level": level, "code": code, "name": name, "parent": places.get(parent)})
         cells += [{"place": places[level, code], **_cell(domain)} for domain in shown]
@@ -116,7 +120,8 @@ def shareable_report(run: Run) -> str:
         targets=targets,
         sources=sources,
         findings=findings if targets else [],
-        withheld=total - len(domains),
+        withheld=total - len(disclosed),
+        beyond_room=len(disclosed) - len(kept),
         tables={
             "targets": [{"name": target["target"]} for target in targets],
             "domains": _columns(domains),

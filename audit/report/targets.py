@@ -30,8 +30,8 @@ def sources_of(connection: Connection) -> dict[str, Sources]:
         if found["reason"]:
             of.reasons[found["reason"]] += n
             continue
-        of.levels[f"level {found['level']}" if found["level"] else "no domain"] += n
-        of.predictors[found["predictor"] or "no predictor"] += n
+        of.levels[f"level {found['level']}" if found["level"] else "none"] += n
+        of.predictors[found["predictor"] or "none"] += n
         of.methods[found["method"]] += n
     moved = """SELECT target, operation, count(DISTINCT row) AS n FROM later_steps WHERE step > 1
         GROUP BY ALL ORDER BY ALL"""

@@ -14,6 +14,7 @@ function unpack(id) {
   return new Response(stream.pipeThrough(new DecompressionStream("gzip"))).json();
 }
 
+const sentences = (...said) => said.filter(Boolean).join(" ");
 const counted = (n, noun) => `${number(n)} ${noun}${n === 1 ? "" : "s"}`;
 
 /** The sampled records, as samples.py packed them. */
@@ -74,26 +75,26 @@ function fitRemarks(fit, domain) {
     "ok": `Fitted by the method “${fit.method}” on ${counted(fit.donors - fit.excluded, "donor")}.`,
   };
   const ok = fit.status === "ok";
-  return [
+  return sentences(
     remarks[fit.status],
     ok && !fit.converged && "The fit did not converge.",
     ok && fit.nonzero_share < 1 && `The ratio allows for true zeros: it is that of the other donors, times their ${percent(fit.nonzero_share)} share of ${fit.predictor}.`,
     ok && domain.children.length && "A gap uses this fit only where no finer domain has one.",
     fit.kept_from && `The fit is kept from run ${fit.kept_from}; the points are this extract's.`,
-  ].filter(Boolean).join(" ");
+  );
 }
 
 function plotNote(sample, fit, domain, points, family) {
   const size = sample.size(fit.place);
   if (!size) return "This domain's points are left out, to keep the file small.";
-  return [
+  return sentences(
     size < domain.records
       ? `A sample: ${number(size)} of the domain's ${number(domain.records)} records, drawn at random but for a few added from the review list.`
       : `All of the domain's ${counted(domain.records, "record")}.`,
     `The ${number(points.length)} that are donors for ${fit.predictor}, or were imputed from it, are drawn.`,
     points.some((point) => point.y <= 0) && "The logarithmic scale is linear near 0, to show zeros and negatives.",
     family.some((member) => !isUsable(member.fit)) && "A hollow mark among the ratios has too few donors to be used.",
-  ].filter(Boolean).join(" ");
+  );
 }
 
 class Panel {
@@ -134,7 +135,10 @@ class Panel {
     const cell = this.tree.cell(domain), predictors = this.predictors.get(cell.target), menu = byId("predictor");
     if (this.target !== cell.target) menu.replaceChildren(...predictors.map((name) => new Option(name, name)));
     this.target = cell.target;
-    byId("tree-key").textContent = `* The total is incomplete: it lacks the unfilled values.${predictors.length ? ` The ratio is that of ${cell.target} to ${predictors[0]}.` : ""}`;
+    byId("tree-key").textContent = sentences(
+      predictors.length && `The ratio is that of ${cell.target} to ${predictors[0]}.`,
+      this.tree.cell(this.tree.domains[0]).unfilled && "A total marked * is incomplete: it lacks the unfilled values.",
+    );
     const trail = [];
     for (let above = domain.parent; above; above = above.parent) trail.unshift(this.link(above), " › ");
     byId("trail").replaceChildren(...trail);

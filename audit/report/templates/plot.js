@@ -7,7 +7,7 @@ const ROLES = [
   { name: "Donor", sign: "●", marker: { color: COLOURS.blue, size: 5.5, opacity: 0.65 } },
   { name: "Down-weighted", sign: "▲", marker: { color: COLOURS.purple, size: 7, symbol: "triangle-up" } },
   { name: "Excluded: above a fence", sign: "○", marker: { color: COLOURS.muted, size: 5.5, symbol: "circle-open" } },
-  { name: "Excluded: gross error", sign: "✖", marker: { color: COLOURS.red, size: 8, symbol: "x" } },
+  { name: "Excluded: gross error", sign: "✖", marker: { color: COLOURS.red, size: 7, symbol: "x" } },
   { name: "Excluded: edited or barred", sign: "□", marker: { color: COLOURS.ink, size: 7, symbol: "square-open" } },
   { name: "Imputed", sign: "◆", marker: { color: COLOURS.orange, size: 6, symbol: "diamond" } },
 ];
@@ -86,8 +86,8 @@ function plotFit(fit, parent, points) {
   const xs = points.length ? points.map((point) => point.x) : [(edge || 1) / 100, 3 * (edge || 1)];
   if (edge) xs.push(edge);
   const lines = linesOf(fit, parent, [Math.min(...xs), Math.max(...xs)]);
-  const ys = [...points.map((point) => point.y), ...[lines.ratio, lines.large, lines.parent].flatMap((line) => line || []).map(([, y]) => y)];
-  ys.push(fit.fence_y ?? ys[0] ?? 1);
+  const ys = points.length ? points.map((point) => point.y) : xs.map((x) => x * (fit.ratio ?? parent?.ratio ?? 1));
+  ys.push(fit.fence_y ?? ys[0]);
   scatter(byId("plot-all"), fit, points, lines, logScale(xs), logScale(ys));
 
   const right = fit.fence_x == null ? Math.max(...xs) : 1.25 * fit.fence_x;

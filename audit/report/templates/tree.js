@@ -22,10 +22,7 @@ function rateColumns(decimals) {
     { title: "Imputed", value: (cell) => cell.imputed },
     { title: "Unfilled", value: (cell) => cell.unfilled },
     { title: "Imputed, by count", value: (cell) => (due(cell) ? cell.imputed / due(cell) : null), show: (rate) => percent(rate), meter: true },
-    {
-      title: "Imputed, share of total", value: (cell) => cell.share, meter: true,
-      show: (share, cell) => percent(share === 0 && cell.imputed_total !== 0 && cell.imputed ? 1e-9 : share, decimals),
-    },
+    { title: "Imputed, share of total", value: (cell) => cell.share, show: (share) => percent(share, decimals), meter: true },
   ];
 }
 
