@@ -28,7 +28,7 @@ def _side(connection: Connection, prefix: str, other: str) -> tuple[str, int]:
             if own[column] == theirs[column]:
                 hashed.append(sql)
             elif "DOUBLE" not in (own[column], theirs[column]):
-                hashed.append(f"{sql}::VARCHAR")
+                hashed.append(f"lower({sql}::VARCHAR)")  # True in CSV is true in Parquet
             else:
                 text = own[column] == "VARCHAR"  # with another decimal mark it cannot be compared
                 plain = (
@@ -39,7 +39,7 @@ def _side(connection: Connection, prefix: str, other: str) -> tuple[str, int]:
         SELECT i.__id AS id, i.__level || ':' || i.__domain AS label,
             hash({", ".join(hashed)}, e.edits, o.texts) AS hash{"".join(amounts)}
         FROM {prefix}records r JOIN {prefix}inputs i USING (__row)
-        LEFT JOIN (SELECT row, list(("column", operation) ORDER BY "column", operation) AS edits
+        LEFT JOIN (SELECT row, list_sort(list(("column", operation, reason))) AS edits
             FROM {prefix}edits GROUP BY row) e ON e.row = r.__row
         LEFT JOIN (SELECT row, list(("column", text) ORDER BY "column") AS texts
             FROM {prefix}originals GROUP BY row) o ON o.row = r.__row"""

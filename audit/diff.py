@@ -64,15 +64,17 @@ def _cells(connection: Connection) -> tuple[list[dict[str, Any]], list[dict[str,
     connection.execute("""
         CREATE OR REPLACE TEMP TABLE moved AS
         SELECT id, target, coalesce(a.__level, b.__level) AS level,
-            coalesce(a.__domain, b.__domain) AS domain, before, after, status_before, status_after
+            coalesce(a.__domain, b.__domain) AS domain, before, after,
+            if(b.__level IS NULL, 'no record', status_before) AS status_before,
+            if(a.__level IS NULL, 'no record', status_after) AS status_after
         FROM (
-            SELECT id, target, n.row AS new_row, o.row AS old_row, o.value AS before,
-                n.value AS after,
+            SELECT id, target, o.value AS before, n.value AS after,
                 if(o.row IS NULL, 'no gap', if(before IS NULL, 'missing', 'imputed')) status_before,
                 if(n.row IS NULL, 'no gap', if(after IS NULL, 'missing', 'imputed')) status_after
             FROM imputations n FULL JOIN old.imputations o USING (id, target)
             WHERE before IS DISTINCT FROM after OR status_before <> status_after)
-        LEFT JOIN inputs a ON a.__row = new_row LEFT JOIN old.inputs b ON b.__row = old_row""")
+        LEFT JOIN (SELECT __id AS id, __level, __domain FROM inputs) a USING (id)
+        LEFT JOIN (SELECT __id AS id, __level, __domain FROM old.inputs) b USING (id)""")
     size = "abs(coalesce(after, 0) - coalesce(before, 0))"
     counts = f"""SELECT target, level, domain, count(*) AS cells FROM moved GROUP BY ALL
         ORDER BY sum({size}) DESC, target, level, domain"""

@@ -138,11 +138,12 @@ class Record:
         for edit in self.own("edits"):
             original = "a gap" if edit["original"] is None else figure(edit["original"])
             yield edit["column"], f"It was {original}. {EDITS[edit['operation']]}: {edit['reason']}"
-        excluded = self.own("exclusions", "target, predictor, reason")
+        coarsest_first = "list_position((SELECT levels FROM run), level), domain"
+        excluded = self.own("exclusions", f"target, predictor, reason, {coarsest_first}")
         for (target, x, why), fits in groupby(
             excluded, itemgetter("target", "predictor", "reason")
         ):
-            where = ", ".join(sorted(set(map(label, fits)), key=self.domains.index))
+            where = ", ".join(dict.fromkeys(map(label, fits)))
             yield target, f"It was excluded from the fits on {x} in {where}: {why}."
 
 

@@ -42,7 +42,8 @@ class Export:
 
 def _as_written(export: Export, column: str, sql: str) -> str:
     """Reported amounts with more digits than a DOUBLE holds get their own text back."""
-    cells = f"""(FROM originals JOIN inputs ON __row = row ANTI JOIN edits USING (row, "column")
+    cells = f"""(FROM originals JOIN (SELECT __row, __id FROM inputs) ON __row = row
+        ANTI JOIN edits USING (row, "column")
         WHERE problem = 'rounded' AND "column" = {literal(column)})"""
     if export.table != "completed" or not rows(export.connection, f"SELECT 1 FROM {cells} LIMIT 1"):
         return sql

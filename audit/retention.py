@@ -15,4 +15,7 @@ def expendable(out: Path, keep: int) -> list[Run]:
         own = [run for run in reversed(runs) if run.manifest.configuration == configuration]
         complete = [run for run in own if run.manifest.status == "complete"]
         spared |= {run.id for run in own[:keep] + complete[:1]}
+    for run in reversed(runs):  # last period, for runs that stay
+        if run.id in spared:
+            spared |= {Path(file).parent.name for file in run.manifest.side_inputs}
     return [run for run in runs if run.id not in spared]

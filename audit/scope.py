@@ -85,9 +85,10 @@ def rerun_scope(
 
     find_changed_records(connection)
     moved = _strings(connection, "SELECT DISTINCT unnest([old_label, new_label]) FROM changed")
-    if _own_columns(connection, "records") != _own_columns(connection, "old.records"):
-        moved |= _labels(census, np.ones(census.leaf_count, bool))
+    columns = _own_columns(connection, "records") ^ _own_columns(connection, "old.records")
+    everywhere = _labels(census, np.full(census.leaf_count, bool(columns)))
     outside = {
+        f"Columns came or went ({some(sorted(columns))})": everywhere - scope,
         "Records or decisions changed": moved - scope,
         "Settings changed": _labels(census, _retuned(census, parent.settings, settings)) - scope,
         "Validation now fails": set(failing) - scope - moved,

@@ -6,7 +6,8 @@ from pathlib import Path
 from typing import Any
 
 from ..intake.database import Connection
-from .runs import Run, rows
+from .runs import Run, rows, runs_in
+from .views import REPLACED
 from .wording import count
 
 MOST_UNFILLED = 0.1
@@ -85,6 +86,13 @@ def _record_concerns(connection: Connection, targets: list[dict[str, Any]]) -> l
         text = f"{count(found['n'], 'reported value')} may be a thousand times too large"
         text += "" if found["share"] is None else f", {found['share']:.1%} of the total"
         concerns.append(Concern(f"{found['column']}: {text}", [], "unit_errors"))
+    edited = f"""SELECT "column", operation = 'thousands' AS corrected, count(*) AS n FROM edits
+        WHERE {REPLACED} GROUP BY ALL ORDER BY ALL"""
+    for found in rows(connection, edited):
+        how = "divided by 1000" if found["corrected"] else "replaced by a decision"
+        concerns.append(
+            Concern(f"{found['column']}: {count(found['n'], 'value')} {how}", [], "edits")
+        )
     broken = "SELECT rule, count(*) AS n FROM inconsistencies GROUP BY ALL ORDER BY 1"
     for found in rows(connection, broken):
         text = f"{found['rule']}: not met, or not checkable, in {count(found['n'], 'record')}"
@@ -124,5 +132,10 @@ def summarise(connection: Connection) -> Summary:
 
 def next_command(run: Run, folder: Path) -> str:
     """`folder` is how the reader would name the run."""
+    children = [
+        each for each in runs_in(run.folder.parent) if each.manifest.parent_run_id == run.id
+    ]
+    if children:
+        return f"ratioflow status {shlex.quote(str(folder.with_name(children[-1].id)))}"
     verb = "approve" if run.manifest.status == "complete" else "rerun"
     return f"ratioflow {verb} {shlex.quote(str(folder))}"

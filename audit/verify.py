@@ -47,12 +47,12 @@ def _contradictions(connection: Connection, run: Run, target: str) -> dict[str, 
     """Queries for the rows that contradict another table."""
     own, rule = f"target = {literal(target)}", run.settings.rules[target]
     by_predictor = "".join(f"WHEN {literal(x)} THEN r.{name(x)} " for x in rule.predictors)
-    weight = name(run.settings.extract.weight) if run.settings.extract.weight else "1"
+    weight = f"r.{name(run.settings.extract.weight)}" if run.settings.extract.weight else "1"
     column, test, number = rule.condition or (target, "", 0)
     applies = f"coalesce({name(column)} {test} {number}, true)" if rule.condition else "true"
     return {
         "gaps have neither a value nor a reason": f"""
-            FROM inputs ANTI JOIN (FROM imputations WHERE {own}
+            FROM inputs ANTI JOIN (SELECT row FROM imputations WHERE {own}
                 AND (value IS NULL) <> (reason IS NULL)) i ON i.row = __row
             WHERE {name(target)} IS NULL AND {applies}""",
         "values start from another predictor value than the record's": f"""

@@ -2,14 +2,14 @@
 
 from collections.abc import Iterator
 
-from ratiocore.settings import ALL, Rule, earlier_terms
+from ratiocore.settings import ALL, REPLACING, Rule, earlier_terms
 
 from ..intake.config import Document
 from ..intake.database import Connection, literal, name
 from ..intake.extract import Extract
 from ..intake.placing import finest_domain
 
-REPLACED = "operation IN ('set', 'impute', 'thousands')"
+REPLACED = f"operation IN {REPLACING}"
 
 
 def code_column(place: int) -> str:

@@ -62,4 +62,6 @@ def show(run: Run, printer: Printer) -> None:
     folder = short(run.folder)
     printer.line(f"\nReport  {folder / REPORT}\nTables  {folder / run.database.name}")
     advice = "Mend the causes, then" if summary.failed else "Read the report, then"
-    printer.line(f"Next    {advice}: {next_command(run, folder)}")
+    command = next_command(run, folder)
+    advice = "It has been rerun" if command.startswith("ratioflow status") else advice
+    printer.line(f"Next    {advice}: {command}")

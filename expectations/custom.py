@@ -1,10 +1,10 @@
 """The user's own expectations, which run on the records."""
 
 import json
+from dataclasses import dataclass
 from typing import Any
 
 import great_expectations.expectations as library
-import numpy as np
 import pandas as pd
 from great_expectations.expectations.expectation import Expectation
 
@@ -12,10 +12,12 @@ from ratiocore.errors import InputError, suggestion
 from ratiocore.settings import ALL
 
 from ..intake import config
-from ..intake.database import name
-from .engine import Engine
+from .columns import read_columns
+from .engine import Engine, Verdict
 from .findings import MOST_LINES, Finding
 from .profile import WHERE, Profile
+
+CONDITION_KEYS = ("row_condition", "condition_parser")
 
 
 def _plain(text: str) -> str:
@@ -42,58 +44,92 @@ def named_columns(asked: config.Expectation) -> list[str]:
     return single if "table" in asked.type.casefold() else [*single, *given.get("column_list", ())]
 
 
-def _is_about_text(asked: config.Expectation) -> bool:
-    texts = any(isinstance(value, str) for value in asked.kwargs.get("value_set", ()))
-    return texts or any(word in _plain(asked.type) for word in ("regex", "length", "format"))
+@dataclass
+class _Trial:
+    """One expectation, on the records that its row condition selects."""
 
+    engine: Engine
+    profile: Profile
+    asked: config.Expectation
+    place: str
 
-def _records(profile: Profile, asked: config.Expectation) -> pd.DataFrame:
-    """Only the columns that the expectation reads."""
-    settings, columns = profile.settings, profile.extract.columns
-    if _plain(asked.type).startswith("expecttablecolumn"):
-        return pd.DataFrame(columns=columns)
-    condition = json.dumps(asked.kwargs.get("row_condition", ""), ensure_ascii=False)
-    wanted = [*named_columns(asked), *(column for column in columns if column in condition)]
-    selected = ", ".join(map(name, dict.fromkeys(wanted))) or "__row"
-    frame = profile.frame(f"SELECT {selected} FROM records")
-    # Columns that no rule reads are stored as text. Those that hold only numbers are judged so.
-    for column in set(wanted) - {settings.extract.id, *settings.code_columns}:
-        if pd.api.types.is_string_dtype(frame[column]) and not _is_about_text(asked):
-            gaps = frame[column].str.strip().isin(["", "NA", *settings.extract.missing])
-            numbers = pd.to_numeric(frame[column].mask(gaps), errors="coerce")
-            if (numbers.notna() | gaps | frame[column].isna()).all():
-                frame[column] = numbers
-    return frame
+    def _is_about_text(self) -> bool:
+        texts = any(isinstance(value, str) for value in self.asked.kwargs.get("value_set", ()))
+        words = ("regex", "length", "format", "unique")
+        return texts or any(word in _plain(self.asked.type) for word in words)
+
+    def verdict(self, records: pd.DataFrame, expectation: Expectation) -> Verdict:
+        [found] = self.engine.judge(self.place, records, [expectation])
+        if found.raised:
+            raise self._mistyped()
+        return found
+
+    def _mistyped(self) -> InputError:
+        return InputError(
+            f"{self.place}: {self.asked.type} cannot be evaluated. Check its kwargs against the "
+            "type of the column: ids and codes are text, and so is any column with text in it."
+        )
+
+    def _selected(self, condition: Any) -> list[int]:
+        """The rows that meet the condition, with its columns read as numbers or else as text."""
+        written = json.dumps(condition, ensure_ascii=False)
+        columns = [column for column in self.profile.extract.columns if column in written]
+        keys = {k: v for k, v in self.asked.kwargs.items() if k in CONDITION_KEYS}
+        probe = library.ExpectColumnValuesToBeNull(column="__row", **keys)
+        for as_text in (False, True):
+            frame = read_columns(self.profile, columns, as_text)
+            [found] = self.engine.judge(self.place, frame.assign(__row=0), [probe])
+            if found.unexpected:
+                return found.unexpected
+        if found.raised:
+            raise self._mistyped()
+        return []
+
+    def records(self) -> pd.DataFrame:
+        """Only the columns that the expectation reads."""
+        if _plain(self.asked.type).startswith("expecttablecolumn"):
+            return pd.DataFrame(columns=self.profile.extract.columns)
+        frame = read_columns(self.profile, named_columns(self.asked), self._is_about_text())
+        numbers = any(
+            not isinstance(value, str) for value in self.asked.kwargs.get("value_set", ())
+        )
+        if numbers and any(pd.api.types.is_string_dtype(frame[column]) for column in frame):
+            raise self._mistyped()  # no text equals a number, so it would pass or fail blindly
+        condition = self.asked.kwargs.get("row_condition")
+        return frame.loc[self._selected(condition)] if condition else frame
+
+    def finding(self, rows: Any, count: int, level: str = ALL, domain: str = ALL) -> Finding:
+        kind, column = self.asked.type, next(iter(named_columns(self.asked)), None)
+        first = tuple(map(int, rows[:MOST_LINES]))
+        message = f"{kind} is not met."
+        return Finding(kind, self.asked.on_failure, column, count, message, level, domain, first)
 
 
 def judge(engine: Engine, profile: Profile, asked: config.Expectation, place: str) -> list[Finding]:
-    expectation, frame = build(asked, place), _records(profile, asked)
+    build(asked, place)
+    plain = {key: value for key, value in asked.kwargs.items() if key not in CONDITION_KEYS}
+    expectation = build(asked.model_copy(update={"kwargs": plain}), place)
+    trial = _Trial(engine, profile, asked, place)
+    frame = trial.records()
+    if "row_condition" in asked.kwargs and not len(frame):
+        message = "Its row condition selects no record. Codes are text: put them in quotes."
+        return [Finding(asked.type, "warn", None, 0, f"{place}: {message}")]
 
-    def verdict(records: pd.DataFrame) -> Any:
-        [found] = engine.judge(place, records, [expectation])
-        if found.raised:
-            raise InputError(
-                f"{place}: {asked.type} cannot be evaluated. Check its kwargs against the type of "
-                "the column: ids and codes are text, and so is any column with text in it."
-            )
-        return found
-
-    def finding(rows: Any, count: int, level: str = ALL, domain: str = ALL) -> Finding:
-        column = next(iter(named_columns(asked)), None)
-        message = f"{asked.type} is not met" + (f" by {count:,} records." if len(rows) else ".")
-        first = tuple(map(int, rows[:MOST_LINES]))
-        return Finding(asked.type, asked.on_failure, column, count, message, level, domain, first)
-
-    overall = verdict(frame)
-    each_domain = overall.unexpected is None and asked.on_failure == "fail_domain" and len(frame)
-    if overall.success and not each_domain:
+    overall, by_domain = trial.verdict(frame, expectation), asked.on_failure == "fail_domain"
+    on_whole_column = overall.unexpected is None and bool(named_columns(asked))
+    if overall.success and not (on_whole_column and by_domain):
         return []
-    if not each_domain and (not overall.unexpected or asked.on_failure == "fail_run"):
-        rows = overall.unexpected or []
-        return [finding(rows, len(rows) or profile.extract.rows)]
+    rows = sorted(overall.unexpected or [])
+    if not by_domain and (not rows or asked.on_failure == "fail_run"):
+        return [trial.finding(rows, len(rows) or profile.extract.rows)]
     domains = profile.frame(f"SELECT {profile.where} FROM records")
-    if each_domain:  # an expectation on a whole column, such as its mean, is put to each domain
-        groups = domains.groupby(WHERE).groups.items()
-        return [finding([], len(r), *at) for at, r in groups if not verdict(frame.loc[r]).success]
-    groups = domains.loc[np.sort(overall.unexpected)].groupby(WHERE).groups.items()
-    return [finding(rows, len(rows), *at) for at, rows in groups]
+    if rows:
+        groups = domains.loc[rows].groupby(WHERE).groups
+        return [trial.finding(own, len(own), *at) for at, own in groups.items()]
+    # A column's mean, say, is put to each domain. What fails for the table fails them all.
+    groups = (domains.loc[frame.index] if on_whole_column else domains).groupby(WHERE).groups
+    return [
+        trial.finding([], len(own), *at)
+        for at, own in groups.items()
+        if not (on_whole_column and trial.verdict(frame.loc[own], expectation).success)
+    ]

@@ -1,6 +1,6 @@
 """Counts that DuckDB takes from the records, so that expectations judge a small frame."""
 
-from collections.abc import Collection
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -28,7 +28,7 @@ class Profile:
     connection: Connection
     settings: Document
     extract: Extract
-    mended: Collection[tuple[str, str]]  # (id, column) of the cells that a decision replaces
+    mended: Mapping[tuple[str, str], float | None]  # what decisions put in cells, by id and column
 
     def frame(self, query: str) -> pd.DataFrame:
         return self.connection.execute(query).df()

@@ -1,6 +1,6 @@
 """The stage `validate`: Great Expectations decides what is wrong with an extract, and how badly."""
 
-from collections.abc import Collection
+from collections.abc import Mapping
 from dataclasses import replace
 from functools import cache
 from typing import Any
@@ -89,9 +89,12 @@ def _reject(findings: list[Finding], extract: Extract) -> None:
 
 
 def validate(
-    config: Config, extract: Extract, connection: Connection, mended: Collection[tuple[str, str]]
+    config: Config,
+    extract: Extract,
+    connection: Connection,
+    mended: Mapping[tuple[str, str], float | None],
 ) -> Validation:
-    """Raises InputError for what rejects the run. `mended` cells are not held unreadable."""
+    """Raises InputError for what rejects the run. `mended` has the cells that decisions set."""
     engine = Engine()
     _require_columns(engine, config, extract)
     profile = Profile(connection, config.settings, extract, mended)

@@ -12,7 +12,7 @@ from ratiocore.census import Census, Level, arrange, classify, sort_ids
 from ratiocore.compiled import side_by_side
 from ratiocore.errors import InputError
 from ratiocore.previous import carried, earlier_columns, match, required_columns
-from ratiocore.settings import PREVIOUS
+from ratiocore.settings import PREVIOUS, REPLACING
 
 from .config import Config
 from .database import Connection, arrow, connect, name
@@ -76,8 +76,7 @@ def _reported_in_run(connection: Connection, config: Config) -> tuple[str, list[
 
 
 def _replaced_rows(connection: Connection, column: str) -> list[int]:
-    query = """SELECT row FROM edits
-        WHERE "column" = ? AND operation IN ('set', 'impute', 'thousands')"""
+    query = f'SELECT row FROM edits WHERE "column" = ? AND operation IN {REPLACING}'
     return [row for (row,) in connection.execute(query, [column]).fetchall()]
 
 
@@ -106,7 +105,10 @@ def read_previous(
             _refuse_unreadable(connection, earlier)
         for column in [*([] if is_run else [id]), *required_columns(settings)]:
             if column not in present:
-                raise InputError(f"{files[0]} has no column '{column}', which the rules need.")
+                raise InputError(
+                    f"{files[0]} has no amounts in a column '{column}', which the rules need."
+                    + " A run has those that its own rules used." * is_run
+                )
         earlier_ids = read_ids(connection, id)
         try:
             sort_ids(earlier_ids)

@@ -15,6 +15,7 @@ class File:
     size: int
     rows: int
     places: Places
+    decimal: str = "."
 
 
 @dataclass(frozen=True)

@@ -103,7 +103,7 @@ class Loader:
             tables[n] = table
             sha256, size, _ = prints[table.path].result()
             lines = prints[table.scanned or table.path].result()[2]
-            files.append(File(table.path, sha256, size, rows, table.places(rows, lines)))
+            files.append(File(table.path, sha256, size, rows, table.places(rows, lines), mark))
         return files
 
     def _insert(self, n: int, mark: str, table: Table) -> int:

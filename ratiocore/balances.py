@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from .arrays import Flags, Floats
+from .narrowing import narrow, terms
 from .settings import Balance
 from .sheet import Sheet
 from .steps import Action
@@ -17,15 +18,8 @@ def _all(flags: list[Flags]) -> Flags:
     return np.asarray(np.logical_and.reduce(flags))
 
 
-def _terms(balance: Balance, column: str) -> list[tuple[str, float]]:
-    """The rule, solved for one of its columns: each other column and its sign."""
-    if column == balance.total:
-        return [(part, 1.0) for part in balance.parts]
-    return [(balance.total, 1.0), *((part, -1.0) for part in balance.parts if part != column)]
-
-
 def _solved(sheet: Sheet, balance: Balance, column: str) -> Floats:
-    return np.asarray(sum(sign * sheet.values[name] for name, sign in _terms(balance, column)))
+    return np.asarray(sum(sign * sheet.values[name] for name, sign in terms(balance, column)))
 
 
 def noise(sheet: Sheet, balance: Balance) -> Floats:
@@ -59,10 +53,11 @@ def _derive(sheet: Sheet, balance: Balance, column: str, where: Flags, method: s
     if not where.any():
         return
     sheet.restart(column, where, method)
-    for place, (name, sign) in enumerate(_terms(balance, column)):
+    for place, (name, sign) in enumerate(terms(balance, column)):
         action = Action.ADD if place else Action.SET
         sheet.step(column, where, "deduction", action, sheet.values[name], sign, name)
     _tidy(sheet, balance, column, where)
+    sheet.pass_suspicion(column, where, balance.columns)
     sheet.free[column][where] = False
 
 
@@ -89,7 +84,7 @@ def _deduce(sheet: Sheet, balances: Sequence[Balance], method: str) -> None:
         found = False
         for balance in balances:
             for column in balance.columns:
-                others = _all([_fixed(sheet, name) for name, _ in _terms(balance, column)])
+                others = _all([_fixed(sheet, name) for name, _ in terms(balance, column)])
                 where = sheet.free[column] & others
                 where &= _allowed(sheet, balance, column, _solved(sheet, balance, column))
                 _derive(sheet, balance, column, where, method)
@@ -126,7 +121,7 @@ def _prorate(sheet: Sheet, balance: Balance, where: Flags) -> None:
         room = np.where(missing > 0, values < high, values > low)
         return np.asarray(where & sheet.free[part] & room & (np.abs(missing) > slack))
 
-    for _ in balance.parts:
+    for _ in balance.columns:
         missing = shortfall(sheet, balance)
         moves = np.array([movable(part, missing) for part in balance.parts])
         sizes = np.where(moves, np.abs([sheet.values[part] for part in balance.parts]), 0)
@@ -134,7 +129,8 @@ def _prorate(sheet: Sheet, balance: Balance, where: Flags) -> None:
         shares = np.divide(sizes, sizes.sum(axis=0), out=np.zeros(sizes.shape), where=sizes > 0)
         for part, share in zip(balance.parts, shares, strict=True):
             sheet.step(part, share > 0, "prorating", Action.ADD, missing, share, note)
-            sheet.confine(part, share > 0)
+            sheet.confine(part, where & sheet.free[part])
+            sheet.pass_suspicion(part, share > 0, balance.columns)
 
     # What rounding left over goes to the largest part that can take it.
     sizes = np.abs([sheet.values[part] for part in balance.parts])
@@ -153,6 +149,8 @@ def _close(sheet: Sheet, balance: Balance, where: Flags) -> bool:
     if not where.any():
         return False
     total = balance.total
+    narrow(sheet)
+    sheet.confine(total, where & sheet.free[total])
     _fill_last_part(sheet, balance, where & (sheet.free[total] | _attainable(sheet, balance)))
     summed = _solved(sheet, balance, total)
     differs = ~(np.abs(shortfall(sheet, balance)) <= noise(sheet, balance))
@@ -172,7 +170,10 @@ def _confine_all(sheet: Sheet) -> None:
         sheet.confine(column, sheet.free[column])
 
 
-def reconcile(sheet: Sheet, balances: Sequence[Balance]) -> None:
+def reconcile(sheet: Sheet) -> None:
+    totals = {balance.total for balance in sheet.balances}
+    # Inner balances first: those with the fewest totals among their parts.
+    balances = sorted(sheet.balances, key=lambda b: len(totals.intersection(b.parts)))
     _deduce(sheet, balances, "deduced")
     _confine_all(sheet)
 
@@ -187,5 +188,5 @@ def reconcile(sheet: Sheet, balances: Sequence[Balance]) -> None:
         if _close(sheet, balance, sheet.free[balance.total].copy()):
             _deduce(sheet, balances, "balance")
             close_under_fixed_totals()
-    if balances:
-        _confine_all(sheet)
+    narrow(sheet)  # not before prorating, which is to keep the models' proportions
+    _confine_all(sheet)

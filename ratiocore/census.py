@@ -8,6 +8,7 @@ on the order of the extract's *rows*. Domains are numbered across all levels, co
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import combinations
 
 import numpy as np
 import pandas as pd
@@ -68,6 +69,20 @@ class Census:
     def finest(self) -> Ints:
         """Each leaf's finest domain."""
         return self.finest_where(np.ones(len(self.domain_codes), bool))
+
+    @cached_property
+    def parents(self) -> Ints:
+        """The domain above most of each domain's records, at the nearest level that has one."""
+        parents, sizes = np.full(len(self.domain_codes), -1), np.diff(self.bounds)
+        for above, level in combinations(self.levels, 2):
+            coded = (above.of_leaf >= 0) & (level.of_leaf >= 0)
+            pairs = level.of_leaf[coded] * len(above.codes) + above.of_leaf[coded]
+            distinct, pair = np.unique(pairs, return_inverse=True)
+            domain, parent = np.divmod(distinct, len(above.codes))
+            order = np.lexsort((-np.bincount(pair, sizes[coded]), domain))
+            commonest = order[np.unique(domain[order], return_index=True)[1]]
+            parents[level.first + domain[commonest]] = above.first + parent[commonest]
+        return parents
 
     def finest_where(self, usable: Flags) -> Ints:
         """Each leaf's finest domain among the usable, or -1. `usable` may end after any level."""

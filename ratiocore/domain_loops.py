@@ -7,7 +7,7 @@ import numpy as np
 from .arrays import Floats, Ints, Rows
 from .compiled import kernel
 from .irls import Loop, solve
-from .quantiles import fence, median
+from .quantiles import fence, median, weighted_median
 
 GROSS = 30.0
 """A y/x this many times off the median is a gross error."""
@@ -205,13 +205,18 @@ def fit_domains(
 
 
 @kernel
-def median_domains(walk: Walk, values: Floats, medians: Floats) -> None:
+def median_domains(walk: Walk, values: Floats, weights: Floats | None, medians: Floats) -> None:
     """The median of each domain's values, NaN aside."""
-    space = np.empty(walk.largest)
+    space = np.empty((3, walk.largest))
     for domain in walk.domains:
-        n = np.uint64(0)
+        n = 0
         for leaf in walk.leaves[walk.starts[domain] : walk.starts[domain + 1]]:
-            for value in values[walk.bounds[leaf] : walk.bounds[leaf + 1]]:
-                space[n] = value
-                n += np.uint64(not np.isnan(value))
-        medians[domain] = median(space[:n])
+            for i in range(walk.bounds[leaf], walk.bounds[leaf + 1]):
+                space[0, n] = values[i]
+                if weights is not None:
+                    space[1, n] = weights[i]
+                n += not np.isnan(values[i])
+        if weights is None:
+            medians[domain] = median(space[0, :n])
+        else:
+            medians[domain] = weighted_median(space[0, :n], space[1, :n], space[2])

@@ -15,7 +15,7 @@ from .arrays import Flags, Floats, Ints
 from .census import Census
 from .ledger import Ledger
 from .previous import own_ratio, own_ratios
-from .settings import Plan, Rule, earlier_terms
+from .settings import REPLACING, Plan, Rule, earlier_terms
 from .steps import Action
 from .thousands import UnitErrors
 
@@ -54,16 +54,19 @@ class Edit:
     @property
     def replaces(self) -> bool:
         """Whether the reported value is gone from the result, or only barred from donating."""
-        return self.operation in {"set", "impute", "thousands"}
+        return self.operation in REPLACING
+
+
+def fails(condition: tuple[str, str, float], values: Floats) -> Flags:
+    _, test, number = condition
+    return np.asarray(~TESTS[test](values, number) & ~np.isnan(values))
 
 
 def not_applicable(census: Census, rule: Rule) -> Flags:
     """Where the rule's condition is known to be false."""
     if rule.condition is None:
         return np.zeros(len(census), bool)
-    column, test, number = rule.condition
-    values = census.amounts[column]
-    return np.asarray(~TESTS[test](values, number) & ~np.isnan(values))
+    return fails(rule.condition, census.amounts[rule.condition[0]])
 
 
 def _applied(census: Census, edits: list[Edit]) -> Census:

@@ -129,14 +129,18 @@ def leaf_sums(census: Census, values: Floats | Flags) -> Floats:
     return np.add.reduceat(values, census.bounds[:-1], dtype=float)
 
 
-def nearest_median(census: Census, values: Floats, least: int) -> tuple[Ints, Floats]:
+def nearest_median(
+    census: Census, values: Floats, least: int | Floats, weights: Floats | None = None
+) -> tuple[Ints, Floats]:
     """For each leaf, its finest domain with `least` values (or -1), and that domain's median."""
     counts = census.roll_up(leaf_sums(census, ~np.isnan(values)))
     usable = counts >= least
-    usable[0] = counts[0] >= min(least, DONORS_FOR_ALL)
+    usable[0] |= counts[0] >= DONORS_FOR_ALL
     chosen = census.finest_where(usable)
     medians = np.full(len(usable) + 1, np.nan)
     for level in census.levels:
         domains = np.unique(chosen[(chosen >= level.first) & (chosen < level.domains.stop)])
-        median_domains(walk(census, level, domains - level.first), values, medians[level.domains])
+        median_domains(
+            walk(census, level, domains - level.first), values, weights, medians[level.domains]
+        )
     return chosen, medians[chosen]

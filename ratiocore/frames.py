@@ -18,7 +18,7 @@ from .ids import as_text
 from .job import fill
 from .previous import carried, earlier_columns, match, required_columns
 from .result import Result
-from .settings import ALL, PREVIOUS, Plan, parse
+from .settings import ALL, PREVIOUS, REPLACING, Plan, parse
 from .thousands import find_unit_errors
 
 
@@ -62,6 +62,12 @@ def _last_period(
             values = _amounts(frame, column)
             if (status := f"{column}_status") in frame.columns:  # an earlier result
                 values = np.where(frame[status].isin(["imputed"]), np.nan, values)
+            if isinstance(previous, Result):
+                edits = previous.edits
+                replaced = edits["id"][
+                    (edits["column"] == column) & edits["operation"].isin(REPLACING)
+                ]
+                values = np.where(frame[id].isin(replaced), np.nan, values)
             amounts[PREVIOUS + column] = carried(values, matched)
     return amounts
 
@@ -135,10 +141,13 @@ def impute(
     )
     check_amounts(census, plan)
 
+    decisions = [Decision(**given) if isinstance(given, Mapping) else given for given in decisions]
     placed = {f"Decision {number}": decision for number, decision in enumerate(decisions, 1)}
     ids = as_text(frame[id] if decisions else frame[id].iloc[:0])
     reported, decided = decide(census, decisions, decided_rows(placed, plan, ids))
-    errors = find_unit_errors(reported, plan.columns) if plan.thousands.correct else []
+    errors = (
+        find_unit_errors(reported, plan.columns, plan.balance) if plan.thousands.correct else []
+    )
     census, prepared = prepare(reported, plan, errors)
     edits = decided + prepared
     return Result(frame, id, plan, reported, edits, fill(census, plan, edits))

@@ -15,9 +15,17 @@ from .errors import InputError, some
 Keys = NDArray[np.uint64]
 
 
+def _whole(numbers: pd.Series | pd.Index) -> bool:
+    return bool(((numbers % 1 == 0) & (abs(numbers) < 2**63)).all())
+
+
 def as_text(values: pd.Series | pd.Index) -> pa.ChunkedArray:
     """Ids or codes as they would stand in a file: 7 and 7.0 are "7"; blank is missing."""
-    if pd.api.types.is_float_dtype(values) and (values.dropna() % 1 == 0).all():
+    if isinstance(values.dtype, pd.CategoricalDtype):
+        values = values.astype(object).infer_objects()
+    if isinstance(values.dtype, pd.IntervalDtype):
+        values = values.astype(object)
+    if pd.api.types.is_float_dtype(values) and _whole(values.dropna()):
         values = values.astype("Int64")
     if values.dtype == object:
         values = values.astype("str")

@@ -8,8 +8,9 @@ from .arrays import Rows
 from .census import Census, Level
 from .compiled import on_all_cores
 from .edits import Edit, open_cells
-from .finishing import Inconsistency, refine, settle
+from .finishing import refine, settle
 from .fitting import exclude, fit
+from .inconsistencies import Inconsistency
 from .ledger import Ledger
 from .settings import Plan, Rule
 from .study import Study

@@ -43,12 +43,16 @@ class Suspicion(IntEnum):
     NONE = 0
     DISAGREEMENT = 1
     BEYOND_DONORS = 2
+    INHERITED = 3
+    FORCED = 4
 
 
 SUSPICIONS = {
     Suspicion.NONE: None,
     Suspicion.DISAGREEMENT: "another predictor gives a value over 30 times different",
     Suspicion.BEYOND_DONORS: "the predictor is over 10 times the largest donor's",
+    Suspicion.INHERITED: "a balance made it from a suspect value",
+    Suspicion.FORCED: "a balance or bound made it over 30 times the model's value",
 }
 
 

@@ -120,7 +120,7 @@ class Result:
 
     @cached_property
     def unit_errors(self) -> pd.DataFrame:
-        found = find_unit_errors(self._census, self._plan.columns)
+        found = find_unit_errors(self._census, self._plan.columns, self._plan.balance)
         return self._by_id(tables.unit_errors_table(self._census, found))
 
     @cached_property

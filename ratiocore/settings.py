@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from typing import Annotated, Any, Literal, Self, TypeVar
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
 
 from .errors import InputError, suggestion
 
@@ -13,6 +13,9 @@ ALL = "all"
 
 PREVIOUS = "previous."
 """Starts the name of a predictor that comes from last period."""
+
+REPLACING = ("set", "impute", "thousands")
+"""The edits after which a reported value is gone from the result."""
 
 MOST_NEGATIVES = 0.02
 """Share of negative values above which a target must say whether it is `signed`."""
@@ -42,11 +45,17 @@ class Settings(BaseModel):
         return given
 
 
+def _ordered(given: Any) -> Any:
+    if isinstance(given, set | frozenset):
+        raise ValueError("the order of predictors matters, so give a list, not a set.")
+    return given
+
+
 class Tuning(Settings):
     """The settings of a target that a domain may override. None leaves it to the method."""
 
     method: str = "ratio"
-    by: tuple[str, ...] = ()
+    by: Annotated[tuple[str, ...], BeforeValidator(_ordered)] = ()
     min_donors: Annotated[int, Field(ge=1)] | None = None
     fence: Positive | None = None
     gamma: Annotated[float, Field(ge=-2, le=3)] | Literal["estimate"] | None = None
@@ -97,8 +106,11 @@ class Rule(Tuning):
         return self
 
     def overridden(self, override: Override) -> Self:
-        keys = override.model_fields_set - {"domain"}
-        return self.model_copy(update={key: getattr(override, key) for key in keys})
+        """A fixed ratio belongs to its predictor and method, and is not handed on to others."""
+        changes = {key: getattr(override, key) for key in override.model_fields_set - {"domain"}}
+        basis = changes.get("by", self.by)[:1], changes.get("method", self.method)
+        stale = {} if basis == (self.by[:1], self.method) else {"ratio": None}
+        return self.model_copy(update=stale | changes)
 
     @property
     def tunings(self) -> list[Tuning]:
@@ -115,8 +127,15 @@ class Rule(Tuning):
         return [bound for bound in (self.min, self.max) if isinstance(bound, str)]
 
     @property
+    def tested(self) -> list[str]:
+        """The column of `applies_if`, if there is one."""
+        return [self.condition[0]] if self.condition else []
+
+    @property
     def confined(self) -> bool:
-        return any(setting is not None for setting in (self.min, self.max, self.round))
+        return any(
+            setting is not None for setting in (self.min, self.max, self.round, self.applies_if)
+        )
 
     @property
     def condition(self) -> tuple[str, str, float] | None:
@@ -127,8 +146,7 @@ class Rule(Tuning):
     @property
     def amounts(self) -> list[str]:
         """Every amount that the rule reads, last period's included."""
-        tested = [self.condition[0]] if self.condition else []
-        return list(dict.fromkeys([self.target, *self.predictors, *self.bounding, *tested]))
+        return list(dict.fromkeys([self.target, *self.predictors, *self.bounding, *self.tested]))
 
 
 class Balance(Settings):
@@ -194,10 +212,10 @@ class Plan(Settings):
 
     @property
     def groups(self) -> list[list[str]]:
-        """The targets, with those that a balance or a bound ties together in one group."""
+        """The targets, in groups that a balance, a bound or a condition ties together."""
         targets = list(self.rules)
         groups = [{target} for target in targets]
-        bounds = [[rule.target, *rule.bounding] for rule in self.impute]
+        bounds = [[rule.target, *rule.bounding, *rule.tested] for rule in self.impute]
         for tie in [*(balance.columns for balance in self.balance), *bounds]:
             tied = [group for group in groups if not group.isdisjoint(tie)]
             groups = [group for group in groups if group not in tied] + [set().union(*tied)]
@@ -206,8 +224,8 @@ class Plan(Settings):
 
     def columns_used_by(self, target: str) -> list[str]:
         """The columns of this period's extract on which a target's values depend."""
-        linked = [name for rule in self.balance if target in rule.columns for name in rule.columns]
-        return columns_behind([*self.rules[target].amounts, *linked])
+        group = next(group for group in self.groups if target in group)
+        return columns_behind([*self.rules[target].amounts, *group, *self.thousands.witnesses])
 
 
 def earlier_terms(name: str) -> list[str]:

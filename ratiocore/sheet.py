@@ -5,8 +5,8 @@ import numpy as np
 from .arrays import Flags, Floats, Ints
 from .census import Census
 from .edits import not_applicable
-from .ledger import Ledger
-from .settings import Rule
+from .ledger import Ledger, Suspicion
+from .settings import Plan
 from .steps import Action, apply
 
 
@@ -22,9 +22,12 @@ class Sheet:
     """A cell is *free* while it may still be moved. Reported and settled cells never are."""
 
     def __init__(
-        self, census: Census, rules: dict[str, Rule], ledgers: dict[str, Ledger], positions: Ints
+        self, census: Census, plan: Plan, ledgers: dict[str, Ledger], positions: Ints
     ) -> None:
-        self.census, self.rules, self.ledgers, self.positions = census, rules, ledgers, positions
+        self.census, self.ledgers, self.positions = census, ledgers, positions
+        self.rules = plan.rules
+        self.balances = [balance for balance in plan.balance if balance.total in ledgers]
+        self.implied: dict[str, tuple[Floats, Floats]] = {}  # by the other rules: see `narrow`
         self.values = {name: completed(census, ledgers, name, positions) for name in ledgers}
         self.free: dict[str, Flags] = {}
         self.cells: dict[str, Ints] = {}
@@ -32,7 +35,7 @@ class Sheet:
             self.cells[name] = cells = np.full(len(positions), -1)
             cells[np.searchsorted(positions, ledger.positions)] = np.arange(len(ledger.positions))
             self.free[name] = np.append(~ledger.settled, False)[cells]
-            absent = not_applicable(census, rules[name])[positions] & (cells < 0)
+            absent = not_applicable(census, self.rules[name])[positions] & (cells < 0)
             self.values[name][absent & np.isnan(self.values[name])] = 0  # it adds nothing to a sum
 
     def known(self, column: str) -> Flags:
@@ -44,8 +47,8 @@ class Sheet:
             return np.full(len(self.positions), np.nan if limit is None else limit)
         return self.values.get(limit, self.census.amounts[limit][self.positions])
 
-    def limits(self, column: str, firm: bool = False) -> tuple[Floats, Floats]:
-        """The least and greatest value allowed. With `firm`, a column that may move is no bound."""
+    def own_limits(self, column: str, firm: bool = False) -> tuple[Floats, Floats]:
+        """What its own rule allows. With `firm`, a column that may still move is no bound."""
         rule = self.rules[column]
         low, high = (
             np.where(self.free[limit], np.nan, self.bound(limit))
@@ -54,6 +57,19 @@ class Sheet:
             for limit in (rule.min, rule.max)
         )
         return np.fmax(low, -np.inf if rule.signed else 0.0), np.fmin(high, np.inf)
+
+    def limits(self, column: str, firm: bool = False) -> tuple[Floats, Floats]:
+        """The least and the greatest value allowed."""
+        low, high = self.own_limits(column, firm)
+        least, most = self.implied.get(column, (low, high))
+        return np.fmin(np.fmax(low, least), most), np.fmax(np.fmin(high, most), least)
+
+    def suspect(self, column: str) -> Flags:
+        return np.append(self.ledgers[column].suspicion > 0, False)[self.cells[column]]
+
+    def pass_suspicion(self, column: str, where: Flags, sources: list[str]) -> None:
+        doubted = where & ~self.suspect(column) & np.any([self.suspect(s) for s in sources], axis=0)
+        self.ledgers[column].suspicion[self.cells[column][doubted]] = Suspicion.INHERITED
 
     def restart(self, column: str, where: Flags, method: str) -> None:
         self.ledgers[column].restart(self.cells[column][where], method)
@@ -98,5 +114,7 @@ class Sheet:
             inside = self.rounded(column, limit)
             stepped = self.rounded(column, inside + inward * unit)
             inside = np.where(inward * inside < inward * limit, stepped, inside)
-            note = name if isinstance(name, str) else ""
-            self.step(column, beyond, "bound", action, inside, note=note)
+            stated = limit == self.bound(name)
+            for moves, note in ((stated, name), (~stated, "what the other rules leave")):
+                text = note if isinstance(note, str) else ""
+                self.step(column, beyond & moves, "bound", action, inside, note=text)

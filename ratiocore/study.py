@@ -133,7 +133,11 @@ class Study:
         )
         ledger.value = ledger.ratio * ledger.predictor_value
         numbers = np.array([ledger.method_number(v.method) for v in tunings.variants], np.int8)
-        ledger.method = np.where(ledger.domain < 0, -1, numbers[tunings.of_leaf][ledger.leaves])
+        ledger.method = np.append(numbers[tunings.of_domain], np.int8(-1))[ledger.domain]
+        if any(learns := [method.learn is not None for method in tunings.methods]):
+            own = tunings.of_leaf[ledger.leaves]  # a model starts from whichever fit there is
+            modelled = np.array(learns)[own] & (ledger.domain >= 0)
+            ledger.method[modelled] = numbers[own[modelled]]
         if not self.rule.predictors:
             ledger.reason[:] = Reason.UNDETERMINED
         self._note_failures(ledger)

@@ -12,8 +12,8 @@ import pyarrow as pa
 from .arrays import Floats, Ints
 from .census import Census
 from .edits import Edit
-from .finishing import Inconsistency
 from .fitting import Status, donors_needed
+from .inconsistencies import Inconsistency
 from .ledger import REASONS, SUSPICIONS, Ledger
 from .study import Study
 from .thousands import UnitErrors

@@ -3,9 +3,11 @@
 On a log scale, each of a record's items should stand about equally far from its domain's median:
 that distance is the business's size. Each reading of a record, "the k items that stand highest are
 thousandfold", is given a cost (minus a log-likelihood) by three witnesses: the other items, last
-period, and the sizes found in the domain. The cheapest reading wins.
+period, and the sizes found in the domain. The cheapest reading wins, but a balance that holds
+only with or only without the correction has the last word on whether it is made.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -14,7 +16,7 @@ from .arrays import Flags, Floats, Ints
 from .census import Census
 from .compiled import on_all_cores
 from .fitting import nearest_median
-from .settings import PREVIOUS
+from .settings import PREVIOUS, Balance
 
 THOUSAND = float(np.log(1000))
 ERROR_COST = 6.0  # a unit error is taken to strike about one record in e⁶ ≈ 400
@@ -122,7 +124,15 @@ def _best_reading(z: Floats, trend: Floats, usual: _Usual) -> tuple[Flags, Flags
     return wrong, best < as_it_stands
 
 
-def find_unit_errors(census: Census, columns: list[str]) -> list[UnitErrors]:
+def _holds(balance: Balance, amounts: dict[str, Floats]) -> Flags:
+    """Within what is lost when the parts are each rounded."""
+    parts = [amounts[part] for part in balance.parts]
+    return np.asarray(abs(sum(parts) - amounts[balance.total]) <= 1e-3 * sum(map(abs, parts)))
+
+
+def find_unit_errors(
+    census: Census, columns: list[str], balances: Sequence[Balance] = ()
+) -> list[UnitErrors]:
     usual = _usual(census, columns)
 
     def search(start: int) -> tuple[Ints, Flags, Flags, Flags, Flags]:
@@ -142,7 +152,13 @@ def find_unit_errors(census: Census, columns: list[str]) -> list[UnitErrors]:
         wrong, likely = _best_reading(z, trend.astype(float), usual.at(leaves[odd]))
         by_items = np.broadcast_to((~wrong & ~np.isnan(z)).any(axis=0), z.shape)
         by_previous = trend > THOUSAND / 2
-        return positions[odd], wrong, by_items, by_previous, likely & (by_items | by_previous)
+        correctable = likely & (by_items | by_previous)
+        given = {column: census.amounts[column][positions[odd]] for column in columns}
+        mended = {c: given[c] / np.where(w, 1000, 1) for c, w in zip(columns, wrong, strict=True)}
+        verdicts = [(_holds(balance, given), _holds(balance, mended)) for balance in balances]
+        correctable |= np.any([after & ~before for before, after in verdicts], axis=0)
+        correctable &= ~np.any([before & ~after for before, after in verdicts], axis=0)
+        return positions[odd], wrong, by_items, by_previous, correctable
 
     found = zip(*on_all_cores(search, range(0, len(census), CHUNK)), strict=True)
     positions, wrong, *evidence = (np.concatenate(parts, axis=-1) for parts in found)

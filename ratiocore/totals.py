@@ -17,16 +17,6 @@ def imputed_by_leaf(census: Census, ledger: Ledger) -> Floats:
     return np.bincount(ledger.leaves, values, census.leaf_count).astype(float)
 
 
-def _parents(census: Census) -> Ints:
-    """The next coarser domain of each domain's first leaf."""
-    above, parents = np.full(census.leaf_count, -1), []
-    for level in census.levels:
-        leaves, starts = level.members
-        parents.append(above[leaves[starts[:-1]]])
-        above = np.where(level.of_leaf < 0, above, level.first + level.of_leaf)
-    return np.concatenate(parents)
-
-
 def domains_table(
     census: Census,
     target: str,
@@ -77,7 +67,7 @@ def domains_table(
     domains = np.arange(len(records))
     failed = np.isin(domains, list(failures))
     status = np.where(failed, 2, census.roll_up(failed[census.finest]) > 0)
-    parent = domain_columns(census, _parents(census))
+    parent = domain_columns(census, census.parents)
     level_totals = np.array([census.roll_up(totals) for totals in by_level.values()])
     return pa.table(
         {

@@ -5,11 +5,12 @@ from functools import cached_property
 
 import numpy as np
 
-from .arrays import Floats, Ints
+from .arrays import Flags, Floats, Ints
 from .census import Census
+from .errors import InputError
 from .methods import method_named
 from .methods.method import Method
-from .settings import Rule
+from .settings import Override, Rule
 
 
 @dataclass(frozen=True)
@@ -29,18 +30,31 @@ class Tunings:
         return np.array([getattr(variant, key) for variant in self.variants], float)
 
 
+def _covered(census: Census, rule: Rule, override: Override) -> Flags:
+    try:
+        return census.leaves_under(override.domain)
+    except InputError as error:
+        raise InputError(
+            f"The override of '{rule.target}' for {override.domain} covers no record. Mend it, or "
+            f"take it out of the configuration. {error}"
+        ) from None
+
+
 def tunings_of(census: Census, rule: Rule) -> Tunings:
     """An override holds for its domain and all below it, until a finer one changes the same key."""
     variants = [rule]
     of_leaf = np.zeros(census.leaf_count, np.int64)
-    of_domain = []
-    covered = [(override, census.leaves_under(override.domain)) for override in rule.override]
-    for level in census.levels:
+    of_domain = np.zeros(len(census.domain_codes), np.int64)
+    covered = [(override, _covered(census, rule, override)) for override in rule.override]
+    for level in census.levels if covered else ():
+        of_domain[level.domains] = of_domain[census.parents[level.domains]]
         for override, leaves in covered:
             if override.domain.partition(":")[0] == level.name:
-                for inherited in np.unique(of_leaf[leaves]):
+                domain = level.first + level.of_leaf[leaves][0]
+                made = {}
+                for inherited in np.union1d(of_leaf[leaves], of_domain[domain]):
+                    made[inherited] = len(variants)
                     of_leaf[leaves & (of_leaf == inherited)] = len(variants)
                     variants.append(variants[inherited].overridden(override))
-        members, starts = level.members
-        of_domain.append(of_leaf[members[starts[:-1]]])
-    return Tunings(variants, of_leaf, np.concatenate(of_domain))
+                of_domain[domain] = made[of_domain[domain]]
+    return Tunings(variants, of_leaf, of_domain)

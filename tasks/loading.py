@@ -51,7 +51,7 @@ def validate(staging: Staging) -> None:
     from ..expectations.validate import validate  # slow to import, and no Dask worker needs it
 
     decisions = staging.get("decisions").values()
-    mended = {(decision.id, decision.column) for decision in decisions if decision.action != "bar"}
+    mended = {(d.id, d.column): d.value for d in decisions if d.action != "bar"}
     with staging.connect() as connection:
         validation = validate(staging.config, staging.get("extract"), connection, mended)
     staging.put(validation.findings, "validated")
@@ -68,12 +68,11 @@ def _failures(census: Census, plan: Plan, findings: list[Finding]) -> dict[str, 
         if finding.severity == "fail_domain":
             unreadable = finding.expectation == UNREADABLE
             reason = Reason.UNREADABLE if unreadable else Reason.EXPECTATION
-            label = f"{finding.level}:{finding.domain}"
-            for domain in [domains[label]] if label in domains else domains.values():
-                for target, failures in failed.items():
-                    if not unreadable or finding.column in used[target]:
-                        said = f"{failures[domain].message} " if domain in failures else ""
-                        failures[domain] = Failure(reason, f"{said}{finding}")
+            domain = domains[f"{finding.level}:{finding.domain}"]
+            for target, failures in failed.items():
+                if not unreadable or finding.column in used[target]:
+                    said = f"{failures[domain].message} " if domain in failures else ""
+                    failures[domain] = Failure(reason, f"{said}{finding}")
     return failed
 
 
@@ -115,7 +114,7 @@ def arrange(staging: Staging) -> None:
 
     decisions = staging.get("decisions")
     census, decided = decide(census, [*decisions.values()], decided_rows(decisions, settings, ids))
-    errors = find_unit_errors(census, settings.columns)
+    errors = find_unit_errors(census, settings.columns, settings.balance)
     census, prepared = prepare(census, settings, errors)
     staging.put(census, "census")
     staging.put(edits := decided + prepared, "edits")

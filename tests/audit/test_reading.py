@@ -59,6 +59,7 @@ def test_status_lists_runs_and_says_what_to_type(ratioflow, runs):
         ("complete", False),
         ("partial", False),
     ]
+    shutil.rmtree(runs[1])
     one = ratioflow("status", runs[0]).out
     assert "3:012 (sales): line 107" in one
     assert f"ratioflow rerun {runs[0]}" in one

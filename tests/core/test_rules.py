@@ -32,6 +32,7 @@ def first(result):
         ((10, 7, 5, _), (7, 5, 12), ["deduced"]),
         ((10, _, _, 0), (0, 0, 0), ["deduced", "deduced"]),
         ((10, _, _, 60), (40, 20, 60), ["ratio", "ratio"]),
+        ((10, _, _, 15), (10, 5, 15), ["ratio", "ratio"]),
         ((10, 7, _, _), (7, 10, 17), ["ratio", "balance"]),
         ((10, _, _, _), (20, 10, 30), ["ratio", "ratio", "ratio"]),
     ],
@@ -123,3 +124,51 @@ def test_a_gate_fails_the_domain_and_withholds_its_values():
     assert result.imputations.reason[0] == "domain failed: quality gate"
     assert "57.6%" in result.domains.error[0]  # 2000 / (2000 + 1470)
     assert fill((1000, _, 1, 1), a={"max_imputed_share": 0.6}).imputations.value[0] == 2000
+
+
+def test_a_reported_value_is_a_floor_for_the_imputed_value_that_bounds_it():
+    result = fill((10, 100, 1, _), (10, 9000, 1, _), a={"max": "t"}, t={})
+    assert list(result.completed.t[:2]) == [100, 9000]
+    assert list(result.imputations.sort_values("id").suspect) == [False, True]
+
+
+def test_a_part_stays_within_its_total_even_if_the_balance_cannot_be_checked():
+    x = np.arange(10.0, 40)
+    frame = pd.DataFrame({"id": x, "x": x, "a": 2 * x, "b": x, "c": x, "t": 4 * x})
+    frame.loc[0, ["a", "b", "c", "t"]] = _, _, _, 7
+    balance = [{"parts": ["a", "b", "c"], "total": "t"}]
+    assert ratiocore.impute(frame, "id", targets={"a": ["x"]}, balance=balance).completed.a[0] == 7
+
+
+def test_a_total_of_a_suspect_part_is_suspect():
+    assert list(fill((1e6, _, 5, _), balance=SUM, a={}).imputations.suspect) == [True, True]
+
+
+@given(
+    st.integers(0, 10_000),
+    st.permutations(["ab=t", "cd=u", "tu=g", "ef=t"]),
+    st.sampled_from([0, 2]),
+)
+def test_records_that_can_be_made_consistent_are(seed, sums, decimals):
+    rng = np.random.default_rng(seed)
+    x = rng.uniform(5, 200, 100)
+    true = pd.DataFrame({c: (x * rng.lognormal(0, 0.6, 100)).round(decimals) for c in "abcd"})
+    true = true.eval("t = a + b\nu = c + d\ng = t + u")
+    true["e"] = (true.t * rng.random(100)).round(decimals)
+    true = true.eval("f = t - e").round(decimals)
+    frame = true.mask(rng.random(true.shape) < 0.4).assign(id=range(100), x=x)
+    result = ratiocore.impute(
+        frame,
+        "id",
+        targets={column: {"by": ["x"], "round": decimals} for column in true},
+        balance=[{"parts": list(rule[:2]), "total": rule[3]} for rule in sums],
+    )
+    done = result.completed
+    for p, q, _equals, total in sums:
+        assert list(done[p] + done[q]) == pytest.approx(list(done[total]), abs=1e-9)
+    assert (done[true.columns] >= 0).all(axis=None)
+
+
+def test_a_value_whose_condition_is_imputed_false_is_listed():
+    result = fill((10, _, _, 1), a={"applies_if": "b > 15"}, b={})
+    assert list(result.inconsistencies.rule) == ["a only if b > 15"]

@@ -71,3 +71,10 @@ def test_sbs2000_comes_out_consistent_or_listed_with_its_unit_errors_flagged(rea
     holds = [(done[p].sum(axis=1, skipna=False) - done[t]).abs() < 1e-6 for p, t in balances]
     assert set(done.index[~(holds[0] & holds[1])]) == set(result.inconsistencies.id)
     assert set(result.unit_errors.id) == {"RET14", "RET15", "RET19", "RET36"}
+
+
+def test_a_correction_never_breaks_a_balance_that_holds():
+    frame = slipped(salary=[1]).assign(total=lambda f: f.salary + f.expenditure)
+    balance = [{"parts": ["salary", "expenditure"], "total": "total"}]
+    result = impute(frame, thousands={"correct": True}, balance=balance)
+    assert (flagged(result)[0], len(result.edits)) == ((1, "salary"), 0)

@@ -122,3 +122,42 @@ def test_a_fit_that_raises_fails_those_who_chose_it_and_no_others(monkeypatch):
     pd.testing.assert_series_equal(
         unfilled, pd.Series([1.0, 0, 0, 0], unfilled.index, name="value")
     )
+
+
+@pytest.mark.parametrize("stray", [None, "00", "02"])
+def test_one_stray_record_does_not_decide_which_override_a_domain_follows(stray):
+    frame = census()
+    frame.loc[1, "division"] = stray
+    filled = cells(impute(frame, {"override": [{"domain": "division:01", "ratio": 7}]}))
+    assert ((filled.ratio == 7) == filled.group.str.startswith("01")).all()
+
+
+@pytest.mark.parametrize("change", [{"by": ["employees"]}, {"method": "median"}])
+def test_a_fixed_ratio_is_not_handed_on_to_another_predictor_or_method(change):
+    filled = cells(impute(census(), {"ratio": 7, "override": [{"domain": "group:011", **change}]}))
+    assert ((filled.ratio == 7) == (filled.group != "011")).all()
+
+
+def test_a_borrowed_value_names_the_method_of_the_fit_that_made_it():
+    override = {"domain": "group:011", "method": "wada", "min_donors": 500}
+    assert set(impute(census(), {"override": [override]}).imputations.method) == {"ratio"}
+
+
+def test_a_predictor_that_was_set_last_period_is_not_taken_for_a_reported_one():
+    earlier = impute(census(), decisions=[Decision("00010", "expenditure", "set", "why", 1.0)])
+    filled = cells(
+        impute(census(), {"by": ["previous.expenditure", "employees"]}, previous=earlier)
+    )
+    assert list(filled.query("predictor == 'employees'").index) == ["00010"]
+
+
+def test_the_last_resorts_median_has_design_weights():
+    frame = pd.DataFrame({"id": range(4), "y": [1, 2, 3, np.nan], "w": [1, 1, 5, 1]})
+    result = ratiocore.impute(frame, "id", targets={"y": {"last_resort": "median"}}, weight="w")
+    assert result.completed.y[3] == 3
+
+
+def test_size_classes_from_pandas_cut_are_a_level():
+    frame = census().assign(size=lambda f: pd.cut(f.employees, [0, 10, 1000]))
+    result = ratiocore.impute(frame, "id", ["size"], targets={"sales": ["expenditure"]})
+    assert set(result.imputations.domain) == {"(0, 10]", "(10, 1000]"}

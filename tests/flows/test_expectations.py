@@ -50,3 +50,57 @@ def test_any_kind_of_expectation_can_fail_domains(ratioflow, tmp_path, kind, kwa
 def test_a_faulty_expectation_is_not_taken_for_bad_data(ratioflow, tmp_path, kind, kwargs, words):
     ran = run(ratioflow, tmp_path, kind, kwargs, "warn")
     assert (ran.code, words in ran.err) == (2, True), ran.err
+
+
+@pytest.mark.parametrize(
+    ("kind", "kwargs", "failed"),
+    [
+        (
+            "ValuesToBeInSet",
+            "column = 'form', value_set = ['ltd'], row_condition = 'age == 250'",
+            1,
+        ),
+        (
+            "MeanToBeBetween",
+            "column = 'age', max_value = 15, row_condition = 'group == \"011\"'",
+            0,
+        ),
+        (
+            "MeanToBeBetween",
+            "column = 'age', max_value = 15, row_condition = 'division == \"01\"'",
+            1,
+        ),
+    ],
+)
+def test_a_row_condition_narrows_what_is_judged(ratioflow, tmp_path, kind, kwargs, failed):
+    kwargs = f"{{ {kwargs}, condition_parser = 'pandas' }}"
+    ran = run(ratioflow, tmp_path, f"ExpectColumn{kind}", kwargs, "fail_domain")
+    assert [domain["domain"] for domain in ran.json["failed"]] == ["012"] * failed
+    assert "selects no record" not in " ".join(query(ran.folder, "FROM findings").message)
+
+
+def test_a_number_compared_with_a_code_never_passes_in_silence(ratioflow, tmp_path):
+    kwargs = "{ column = 'group', value_set = [11] }"
+    assert run(ratioflow, tmp_path, "ExpectColumnValuesToNotBeInSet", kwargs, "warn").code == 2
+    kwargs = "{ column = 'form', row_condition = 'group == 11', condition_parser = 'pandas' }"
+    ran = run(ratioflow, tmp_path, "ExpectColumnValuesToBeNull", kwargs, "warn")
+    assert "selects no record" in query(ran.folder, "FROM findings").message[0]
+
+
+@pytest.mark.parametrize(("least", "failed"), [(400, 0), (401, 4)])
+def test_a_table_is_judged_once(ratioflow, tmp_path, least, failed):
+    kwargs = f"{{ min_value = {least} }}"
+    ran = run(ratioflow, tmp_path, "ExpectTableRowCountToBeBetween", kwargs, "fail_domain")
+    assert len(ran.json["failed"]) == failed
+
+
+def test_missing_value_codes_and_decisions_apply_before_an_expectation(ratioflow, tmp_path):
+    frame = census().assign(age="12")
+    frame.loc[1:2, "age"], frame.loc[3, "employees"] = ["N/A", "-9999"], -1
+    (tmp_path / "d.csv").write_text("id,column,action,value,reason\n00003,employees,set,1,sign\n")
+    rules = RULES + '[run]\ndecisions = "d.csv"\n'
+    for column in ("age", "employees"):
+        rules += '[[expect]]\ntype = "ExpectColumnValuesToBeBetween"\non_failure = "fail_domain"\n'
+        rules += f'kwargs = {{ column = "{column}", min_value = 0 }}\n'
+    ran = ratioflow("run", write_project(tmp_path, frame, rules, extract="missing = [-9999]"))
+    assert (ran.code, "employees: 1 value replaced by a decision" in ran.err) == (0, True)

@@ -167,3 +167,39 @@ def test_only_transient_errors_are_retried(ratioflow, tmp_path, monkeypatch, err
 
     monkeypatch.setattr(fitting, "exclude", flaky)
     assert (ratioflow("run", write_project(tmp_path)).code, len(made)) == (code, calls)
+
+
+def test_columns_named_like_those_of_the_audit_tables_pass_through_every_command(
+    ratioflow, tmp_path
+):
+    names = {"sales": "target", "expenditure": "row", "employees": "column", "salary": "run_id"}
+    rules = RULES
+    for plain, odd in names.items():
+        rules = rules.replace(f'"{plain}"', f'"{odd}"')
+    frame = thin().rename(columns=names).assign(value=2, level="a", domain="b")
+    config = write_project(tmp_path, frame, rules, extract='weight = "value"')
+    parent = ratioflow("run", config, "--json").folder
+    write_project(
+        tmp_path, with_text(frame, 301, "group", "011"), rules, extract='weight = "value"'
+    )
+    child = ratioflow("rerun", parent, "--changed", "--json").folder
+    for command in (
+        ["diff", parent, child],
+        ["explain", child, "00301"],
+        ["export", child, "--to", tmp_path / "out.csv"],
+        ["approve", child],
+    ):
+        assert ratioflow(*command).code == 0
+    assert f"It has been rerun: ratioflow status {child}" in ratioflow("status", parent).out
+
+
+def test_prune_spares_last_period(ratioflow, tmp_path):
+    first = ratioflow("run", write_project(tmp_path), "--json").folder
+    ratioflow("run", write_project(tmp_path, extract=f'previous = "{first}"'))
+    assert ratioflow("prune", first.parent, "--keep", 1, "--json").json == {"deleted": []}
+
+
+def test_an_unreadable_witness_fails_its_domain(ratioflow, tmp_path):
+    frame = with_text(census().assign(vat=1), 5, "vat", "12x4")
+    config = write_project(tmp_path, frame, RULES + '[thousands]\nwitnesses = ["vat"]')
+    assert ratioflow("run", config).code == 3
