@@ -43,7 +43,8 @@ def sample(census: Census, size: int, leaves: Flags | bool = True) -> Ints:
     if taken.sum() > size:
         shares = np.sqrt(taken)
         taken = np.minimum(taken, np.ceil(shares * size / shares.sum()).astype(int))
-    return np.repeat(census.bounds[:-1] - np.cumsum(taken) + taken, taken) + np.arange(taken.sum())
+    shifts: Ints = np.repeat(census.bounds[:-1] - np.cumsum(taken) + taken, taken)
+    return shifts + np.arange(len(shifts))
 
 
 def donors_among(study: Study, positions: Ints) -> Study:

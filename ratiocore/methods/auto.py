@@ -20,7 +20,7 @@ from .auto_tables import audit_tables
 from .ratios import METHODS as RATIOS
 
 NAME = "auto"
-SAMPLE = 400_000
+SAMPLE = 1_000_000
 CHUNK = 100_000
 
 
@@ -73,7 +73,7 @@ class Auto:
 
         @cache
         def ratios_without(fold: int) -> Study:
-            barred = {study.rule.target: np.flatnonzero(folds == fold)}
+            barred: dict[str, Ints] = {study.rule.target: np.flatnonzero(folds == fold)}
             return Study.of(replace(donors.census, barred=barred), study.rule)
 
         self.choices = []

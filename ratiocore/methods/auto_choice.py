@@ -11,15 +11,15 @@ from ..pooling import FOLDS, folds_of
 from ..study import Study
 from ..uncertainty_trials import Trials, without
 from .auto_inputs import UNIT_ERROR, Inputs, Pools, Records, Route
-from .auto_learner import Blend, Trees
+from .auto_learner import SIZE_POWER, Blend, Trees, total
 
-RATIO, BLEND, BLEND_AND_TREES = "ratio", "blend", "blend and trees"
-TREE_DONORS = 200
-MOST_LEARNERS = 40_000  # the donors that the blend and the trees learn from
-ENOUGH_TRIALS = 4_000  # no further fold is held out once there are this many
+TREE_DONORS = 100
+MOST_LEARNERS = 100_000  # the donors that the blend and the trees learn from
+ENOUGH_TRIALS = 2_000  # no further fold is held out once there are this many
+ALIKE_TRIALS = 100  # with this many donors that lack what the gaps lack, only they are trials
 MOST_TRIALS = 30_000
-SIZE_POWER = 0.75
-CAP = 0.995
+LARGEST_SIZE = 0.995  # the quantile of size at which a donor's weight stops growing
+ROUNDING = 1e-9
 THINNING_SEED = 104_729
 
 RatiosWithout = Callable[[int], Study]
@@ -34,7 +34,7 @@ class Learned:
     def parts(self, inputs: Inputs) -> dict[str, Floats]:
         parts = self.blend.parts(inputs)
         if self.trees:
-            parts["trees"] = self.trees.correction(inputs, np.asarray(sum(parts.values())))
+            parts["trees"] = self.trees.correction(inputs, total(parts))
         return parts
 
 
@@ -42,10 +42,10 @@ class Learned:
 class Choice:
     route: Route
     donors: int
-    errors: dict[str, float]  # cross-validated Σ |error| / Σ |y| of each candidate
-    chosen: str
+    error: float  # cross-validated: Σ |error| / Σ |y|
+    ratio_error: float | None  # None where only last period is known, which no ratio uses
     pools: Pools
-    learned: Learned | None
+    learned: Learned | None  # None where the ratio stands
     trials: Trials
 
 
@@ -63,8 +63,12 @@ class _Lessons:
         self.route, self.at = route, np.flatnonzero(able_to_donate(donors, route))
         at, keys = self.at, census.keys[self.at]
         amounts = {name: census.amounts[name][at] for name in (route.target, *route.amounts)}
-        alike = np.isnan([census.amounts[name][at] for name in lacking]).reshape(-1, len(at))
-        self.records = Records(amounts, census.leaf_of(at), folds_of(keys), alike.all(axis=0))
+        alike = np.ones(len(at), bool)
+        for name in lacking:
+            alike &= np.isnan(census.amounts[name][at])
+        for name in route.idle:
+            alike &= census.amounts[name][at] <= 0
+        self.records = Records(amounts, census.leaf_of(at), folds_of(keys), alike)
         self.y, self.draws = amounts[route.target], uniform(keys, THINNING_SEED)
         self.design = np.ones(len(at)) if census.weight is None else census.weight[at]
         self.pools = Pools.of(census, route, self.records, self.design)
@@ -72,13 +76,13 @@ class _Lessons:
         inputs = self.inputs(np.arange(len(at)))
         share = np.abs(self.y) / inputs.scale
         self.sound = (share < UNIT_ERROR) & ((share > 1 / UNIT_ERROR) | (share == 0) | route.signed)
-        self.size = np.minimum(inputs.size, np.quantile(inputs.size, CAP))
+        self.size = np.minimum(inputs.size, np.quantile(inputs.size, LARGEST_SIZE))
         self.scale = inputs.scale
 
     def inputs(self, places: Ints) -> Inputs:
         return Inputs(self.route, self.pools, self.records.at(places))
 
-    def learn(self, among: Flags, with_trees: bool) -> Learned:
+    def learn(self, among: Flags) -> Learned:
         weights = self.design * self.size**SIZE_POWER * (among & self.sound)
         # Of too many donors, each is kept with a chance in proportion to its weight.
         least = weights.sum() / MOST_LEARNERS if np.count_nonzero(weights) > MOST_LEARNERS else 0.0
@@ -87,8 +91,9 @@ class _Lessons:
         weights /= weights.mean()
         inputs, y = self.inputs(places), self.y[places]
         blend = Blend.fit(inputs, y, weights)
-        trees = Trees.fit(inputs, blend.value(inputs), y, weights) if with_trees else None
-        return Learned(blend, trees)
+        if len(y) < TREE_DONORS:
+            return Learned(blend, None)
+        return Learned(blend, Trees.fit(inputs, blend.value(inputs), y, weights))
 
     def error(self, places: Ints, values: Floats) -> float:
         """Σ |error| / Σ |y|, in which no donor counts for more than its capped size."""
@@ -97,40 +102,43 @@ class _Lessons:
         return float(np.nansum(weights * np.abs(values - y)) / ((weights * np.abs(y)).sum() or 1))
 
 
-def _held_out(lessons: _Lessons, fold: int, places: Ints, with_trees: bool) -> dict[str, Floats]:
-    learned = lessons.learn(lessons.records.folds != fold, with_trees)
-    inputs = lessons.inputs(places)
-    values = {BLEND: (blended := learned.blend.value(inputs))}
-    if learned.trees:
-        values[BLEND_AND_TREES] = blended + learned.trees.correction(inputs, blended)
-    floor = -np.inf if lessons.route.signed else 0.0
-    return {name: np.maximum(value, floor) for name, value in values.items()}
+def _cross_validate(lessons: _Lessons) -> tuple[Ints, Floats]:
+    """Some of the donors, and the value that each gets from a model learned without its fold."""
+    folds, tried, values = lessons.records.folds, [], []
+    drawn = lessons.draws < FOLDS * MOST_TRIALS / len(folds)
+    for fold in np.unique(folds):
+        tried.append(np.flatnonzero(drawn & (folds == fold)))
+        values.append(total(lessons.learn(folds != fold).parts(lessons.inputs(tried[-1]))))
+        if sum(map(len, tried)) >= ENOUGH_TRIALS:
+            break
+    places, value = np.concatenate(tried), np.concatenate(values)
+    if (alike := lessons.records.alike[places]).sum() >= ALIKE_TRIALS:
+        places, value = places[alike], value[alike]
+    return places, value if lessons.route.signed else np.maximum(value, 0.0)
+
+
+def _plain(lessons: _Lessons, places: Ints, ratios: RatiosWithout) -> Floats:
+    """What the plain ratio on the route's lead gives the same donors."""
+    values, folds = np.empty(len(places)), lessons.records.folds[places]
+    for fold in np.unique(folds):
+        study = ratios(fold)
+        study = without(study, set(study.rule.predictors) - {lessons.route.lead})
+        values[folds == fold] = study.predict(lessons.at[places[folds == fold]]).value
+    return values
 
 
 def choose(donors: Study, route: Route, lacking: list[str], ratios: RatiosWithout) -> Choice:
     """`lacking` are the amounts that the route's gaps do not have."""
     lessons = _Lessons(donors, route, lacking)
-    folds, predictors = lessons.records.folds, donors.rule.predictors
-    with_trees = lessons.sound.sum() >= TREE_DONORS
-    tried, found = [], []
-    for fold in np.unique(folds):
-        places = np.flatnonzero(
-            (folds == fold) & (lessons.draws < FOLDS * MOST_TRIALS / len(folds))
-        )
-        values = _held_out(lessons, fold, places, with_trees)
-        if route.lead in predictors:
-            plain = without(ratios(fold), set(predictors) - {route.lead})
-            values = {RATIO: plain.predict(lessons.at[places]).value} | values
-        tried.append(places)
-        found.append(values)
-        if sum(map(len, tried)) >= ENOUGH_TRIALS:
-            break
-    places = np.concatenate(tried)
-    values = {name: np.concatenate([part[name] for part in found]) for name in found[0]}
-    errors = {name: lessons.error(places, value) for name, value in values.items()}
-    chosen = min(errors, key=lambda name: round(errors[name], 9))  # a tie goes to the simpler
-    learned = None if chosen == RATIO else lessons.learn(lessons.sound, chosen == BLEND_AND_TREES)
+    places, given = _cross_validate(lessons)
+    error, ratio_error, gains = lessons.error(places, given), None, True
+    if route.lead in donors.rule.predictors:
+        plain = _plain(lessons, places, ratios)
+        ratio_error = lessons.error(places, plain)
+        gains = error < ratio_error - ROUNDING
+        given = given if gains else plain
     held = lessons.records.at(places)
     x, y = held.amounts[route.lead], held.amounts[route.target]
-    trials = Trials(held.leaves, held.folds, x, values[chosen], y)
-    return Choice(route, len(folds), errors, chosen, lessons.pools, learned, trials)
+    trials = Trials(held.leaves, held.folds, x, given, y)
+    learned = lessons.learn(lessons.sound) if gains else None
+    return Choice(route, len(lessons.y), error, ratio_error, lessons.pools, learned, trials)

@@ -11,11 +11,10 @@ from ..census import Census
 from ..pooling import FOLDS, pooled_means
 from ..settings import PREVIOUS
 
-PARENT_DONORS = 30.0  # a parent domain's ratio counts as this many of a domain's own donors
+PARENT_DONORS = 50.0  # a parent domain's ratio counts as this many of a domain's own donors
 UNIT_ERROR = 100.0  # an amount this many times off is taken to be keyed wrongly
 LARGEST_SHARE = 2.5  # in the blend, no estimate counts for more than this × the scale
 NOT_POSITIVE = -20.0  # stands for the logarithm of 0
-DW = 0.5
 
 
 @dataclass(frozen=True)
@@ -25,6 +24,7 @@ class Route:
     target: str
     amounts: tuple[str, ...]
     signed: bool
+    idle: tuple[str, ...] = ()  # better predictors than the lead, but 0 or negative in these gaps
 
     @property
     def lead(self) -> str:
@@ -100,28 +100,25 @@ class Pools:
     """What the donors say of each domain, by fold and leaf."""
 
     ratios: dict[str, Floats]  # the typical |y| over each source
-    level: Floats  # the mean of y over the lead's estimate: skewness, zeros and signs are in it
-    zeros: Floats  # the share of donors with y = 0
+    zeros: Floats  # the mean of 1 − sign(y): the share of zeros, plus twice that of negatives
     unit: float  # a typical value of the lead's estimate
     sizes: tuple[float, float]  # the range of log(estimate / unit) that the donors cover well
 
     @classmethod
     def of(cls, census: Census, route: Route, donors: Records, design: Floats) -> "Pools":
         y, x = donors.amounts[route.target], donors.amounts[route.lead]
-        weights = design * np.minimum(x / np.quantile(x, 0.95), 1.0) ** DW
+        weights = design * np.sqrt(np.minimum(x / np.quantile(x, 0.95), 1.0))
         weights /= weights.mean()
         ratios = {
             name: _pooled_ratios(census, donors, np.abs(y) / _positive(np.abs(source)), weights)
             for name, source in _sources(route, donors.amounts).items()
         }
         estimate = x * ratios[route.lead][donors.folds, donors.leaves]
-        weights *= np.abs(y) <= UNIT_ERROR * estimate
-        level, zeros = (
-            pooled_means(census, donors.leaves, donors.folds, values, weights, PARENT_DONORS)
-            for values in (np.clip(y / estimate, -5, 5), (y == 0).astype(float))
+        zeros = pooled_means(
+            census, donors.leaves, donors.folds, 1 - np.sign(y), weights, PARENT_DONORS
         )
         low, unit, high = np.quantile(estimate, [0.02, 0.5, 0.98])
-        return cls(ratios, level, zeros, unit, (np.log(low / unit), np.log(high / unit)))
+        return cls(ratios, zeros, unit, (np.log(low / unit), np.log(high / unit)))
 
 
 class Inputs:
@@ -176,7 +173,6 @@ class Inputs:
         terms = {
             ("pooling", "constant"): np.ones(len(self.x)),
             ("pooling", "size"): np.clip(np.log(self.scale / self.pools.unit), *self.pools.sizes),
-            ("pooling", "domain's level"): self._of_domain(self.pools.level) - 1,
             ("pooling", "domain's zeros"): self._of_domain(self.pools.zeros),
             ("pooling", "lacks the same amounts"): self.records.alike.astype(float),
         }
@@ -200,7 +196,6 @@ class Inputs:
             "size": _log(self.first / pools.unit),
             "lead": _log(overall(route.lead) / pools.unit),
             "domain's ratio": _log(self.first / overall(route.lead)),
-            "domain's level": self._of_domain(pools.level),
             "domain's zeros": self._of_domain(pools.zeros),
             "lacks the same amounts": self.records.alike.astype(float),
             "blend": blended / self.first,

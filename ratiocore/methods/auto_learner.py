@@ -17,7 +17,10 @@ if TYPE_CHECKING:
     import lightgbm
 
 BEND = 3.0  # in mean absolute errors
+BEND_WITH_LAST_PERIOD = 1.3  # errors about a business's own past are less skewed
+SIZE_POWER = 0.75  # a donor weighs as its size to this power
 RIDGE = 5.0  # in donors
+FLAG_RIDGE, TERM_RIDGE = 2.0, 0.25  # added to a term's mean square
 BLEND_ROUNDS = 8
 TREES = 60
 TREE_SETTINGS = {
@@ -36,16 +39,22 @@ TREE_SETTINGS = {
 }
 
 
-def _huber(errors: Floats, weights: Floats, nonzero: Floats) -> Floats:
-    """The weights of one round. Only y ≠ 0 sets the bend, or among zeros all else is an outlier."""
+def total(parts: dict[str, Floats]) -> Floats:
+    return np.asarray(sum(parts.values()))
+
+
+def _huber(errors: Floats, weights: Floats, yardstick: Floats) -> Floats:
+    """The weights of one round."""
     sizes = np.abs(errors)
-    bend = BEND * np.einsum("i,i", np.minimum(sizes, 1.0), nonzero) + 1e-9
+    bend = np.einsum("i,i", np.minimum(sizes, 1.0), yardstick) + 1e-9
     return np.asarray(weights * bend / np.maximum(sizes, bend))
 
 
-def _shares_of_nonzero(y: Floats, weights: Floats) -> Floats:
+def _yardstick(inputs: Inputs, y: Floats, weights: Floats) -> Floats:
+    """What each error adds to the bend. Only y ≠ 0 counts: among zeros, all else is an outlier."""
     shares = weights * (y != 0)
-    return np.asarray(shares / (shares.sum() or 1.0))
+    bend = BEND_WITH_LAST_PERIOD if inputs.earlier else BEND
+    return np.asarray(bend * shares / (shares.sum() or 1.0))
 
 
 @dataclass(frozen=True)
@@ -57,12 +66,14 @@ class Blend:
     @classmethod
     def fit(cls, inputs: Inputs, y: Floats, weights: Floats) -> "Blend":
         terms, wanted = np.array(list(inputs.terms.values())), y / inputs.scale - 1
-        nonzero, found = _shares_of_nonzero(y, weights), np.zeros(len(terms))
+        yardstick, found = _yardstick(inputs, y, weights), np.zeros(len(terms))
+        # A flag that few donors raise has a small mean square, and must not be theirs to set.
+        floors = np.where(((terms == 0) | (terms == 1)).all(axis=1), FLAG_RIDGE, TERM_RIDGE)
         for _ in range(BLEND_ROUNDS):
             errors = wanted - np.einsum("k,ki", found, terms)
-            weighted = terms * _huber(errors, weights, nonzero)
+            weighted = terms * _huber(errors, weights, yardstick)
             products = np.einsum("ki,li", weighted, terms)
-            ridge = RIDGE * (products.diagonal() / len(y) + 0.01)
+            ridge = RIDGE * (products.diagonal() / len(y) + floors)
             ridge[0] = 0  # the constant is free
             found = np.linalg.solve(products + np.diag(ridge), np.einsum("ki,i", weighted, wanted))
         return cls(dict(zip(inputs.terms, found.tolist(), strict=True)))
@@ -80,7 +91,7 @@ class Blend:
         return parts
 
     def value(self, inputs: Inputs) -> Floats:
-        return np.asarray(sum(self.parts(inputs).values()))
+        return total(self.parts(inputs))
 
 
 def _tree_inputs(inputs: Inputs, blended: Floats) -> tuple[dict[str, Floats], Floats]:
@@ -103,12 +114,12 @@ class Trees:
         import lightgbm
 
         features, unit = _tree_inputs(inputs, blended)
-        wanted, weights = (y - blended) / unit, weights * (unit / inputs.scale) ** 0.75
+        wanted, weights = (y - blended) / unit, weights * (unit / inputs.scale) ** SIZE_POWER
         weights /= weights.mean()
-        nonzero = _shares_of_nonzero(y, weights)
+        yardstick = _yardstick(inputs, y, weights)
 
         def objective(found: Floats, _: object) -> tuple[Floats, Floats]:
-            huber = _huber(found - wanted, weights, nonzero)
+            huber = _huber(found - wanted, weights, yardstick)
             return huber * (found - wanted), huber
 
         data = lightgbm.Dataset(_matrix(features), np.zeros(len(y)))

@@ -1,6 +1,7 @@
 """Gaps, grouped by the amounts that they have. Each group gets a model that uses just those."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -48,40 +49,53 @@ def _known(study: Study, ledger: Ledger, names: list[str]) -> dict[str, Flags]:
     return known
 
 
-def _groups(study: Study, ledger: Ledger, leaves: Flags) -> Iterator[tuple[list[str], Ints]]:
-    """The amounts and the cells of each group, largest first."""
-    names = usable_amounts(study)
+def _groups(study: Study, ledger: Ledger, leaves: Flags) -> Iterator[tuple[Route, Ints]]:
+    """The groups, largest first."""
+    rule, names = study.rule, usable_amounts(study)
     leads, known = _leads(study, ledger, leaves, names), _known(study, ledger, names)
+    idle = {
+        name: known[name] & (place < leads) & (study.census.amounts[name][ledger.positions] <= 0)
+        for place, name in enumerate(rule.predictors)
+    }
     kinds = leads.astype(np.int64)
-    for has in known.values():
-        kinds = pd.factorize(2 * kinds + has, sort=True)[0]
+    for flags in (*known.values(), *idle.values()):
+        kinds = pd.factorize(2 * kinds + flags, sort=True)[0]
     counts = np.bincount(kinds)
     members = np.split(np.argsort(kinds, kind="stable"), np.cumsum(counts))
-    for kind in np.argsort(-counts, kind="stable"):
-        if (lead := leads[(cells := members[kind])[0]]) >= 0:
-            others = [name for name in names if known[name][cells[0]] and name != names[lead]]
-            yield [names[lead], *others], cells
+    for cells in (members[kind] for kind in np.argsort(-counts, kind="stable")):
+        if leads[cells[0]] >= 0:
+            lead, zero = names[leads[cells[0]]], [name for name in idle if idle[name][cells[0]]]
+            others = [name for name in names if known[name][cells[0]] and name not in (lead, *zero)]
+            yield Route(rule.target, (lead, *others), bool(rule.signed), tuple(zero)), cells
 
 
-def _with_donors(donors: Study, amounts: list[str]) -> Route | None:
+def _with_donors(donors: Study, route: Route) -> Route | None:
     """The route, less the amounts that too few donors have."""
-    rule, reported = donors.rule, donors.census.amounts
-    while amounts:
-        route = Route(rule.target, tuple(amounts), bool(rule.signed))
-        if able_to_donate(donors, route).sum() >= LEAST_DONORS:
-            return route
-        rarest = max(amounts[:0:-1] or amounts, key=lambda name: np.isnan(reported[name]).sum())
-        amounts = [name for name in amounts if name != rarest]
-    return None
+    reported = donors.census.amounts
+    while able_to_donate(donors, route).sum() < LEAST_DONORS:
+        if len(route.amounts) == 1:
+            return None
+        rarest = max(route.amounts[:0:-1], key=lambda name: np.isnan(reported[name]).sum())
+        route = replace(route, amounts=tuple(name for name in route.amounts if name != rarest))
+    return route
+
+
+def _plainer(route: Route, taken: Iterable[Route]) -> Route:
+    """The richest of the routes taken that these gaps can follow, or else their lead alone."""
+    within = [
+        other
+        for other in taken
+        if (other.lead, other.idle) == (route.lead, route.idle)
+        and set(other.amounts) <= set(route.amounts)
+    ]
+    return max(within, key=lambda r: len(r.amounts), default=replace(route, amounts=(route.lead,)))
 
 
 def routes_of(study: Study, donors: Study, ledger: Ledger, leaves: Flags) -> dict[Route, Ints]:
     """The cells of each route. Those of none keep the ratio's value."""
     routes: dict[Route, list[Ints]] = {}
-    for amounts, cells in _groups(study, ledger, leaves):
-        if len(routes) >= MOST_ROUTES:
-            within = [r for r in routes if r.lead == amounts[0] and set(r.amounts) <= set(amounts)]
-            amounts = list(max((r.amounts for r in within), key=len, default=amounts[:1]))
-        if route := _with_donors(donors, amounts):
+    for own, cells in _groups(study, ledger, leaves):
+        wanted = own if len(routes) < MOST_ROUTES else _plainer(own, routes)
+        if route := _with_donors(donors, wanted):
             routes.setdefault(route, []).append(cells)
     return {route: np.sort(np.concatenate(parts)) for route, parts in routes.items()}

@@ -4,15 +4,14 @@ import pyarrow as pa
 
 from ..census import Census
 from ..pooling import FOLDS
-from .auto_choice import BLEND, BLEND_AND_TREES, RATIO, Choice
+from .auto_choice import Choice
 
 _TEXT, _NUMBER, _COUNT = pa.string(), pa.float64(), pa.int64()
-_ERRORS = {"ratio_error": RATIO, "blend_error": BLEND, "trees_error": BLEND_AND_TREES}
 _COLUMNS = {
     "choices": {
-        **dict.fromkeys(("predictor", "also_uses", "chosen"), _TEXT),
+        **dict.fromkeys(("predictor", "also_uses", "not_positive", "chosen"), _TEXT),
         **dict.fromkeys(("gaps", "donors", "trials"), _COUNT),
-        **dict.fromkeys(("error", *_ERRORS), _NUMBER),
+        **dict.fromkeys(("error", "ratio_error"), _NUMBER),
     },
     "auto_terms": {"step": _TEXT, "term": _TEXT, "coefficient": _NUMBER},
     "auto_domains": {"codes": pa.list_(_TEXT), "figure": _TEXT, "value": _NUMBER},
@@ -24,16 +23,17 @@ def _rows(
     choice: Choice, gaps: int, codes: list[list[str | None]]
 ) -> dict[str, list[tuple[object, ...]]]:
     route, pools, learned = choice.route, choice.pools, choice.learned
-    what = route.lead, ", ".join(route.amounts[1:]), choice.chosen
+    chosen = "ratio" if not learned else "blend and trees" if learned.trees else "blend"
+    what = route.lead, ", ".join(route.amounts[1:]), ", ".join(route.idle), chosen
     counts = gaps, choice.donors, len(choice.trials.given)
-    errors = [choice.errors.get(name) for name in (choice.chosen, *_ERRORS.values())]
+    errors = choice.error, choice.ratio_error
     rows: dict[str, list[tuple[object, ...]]] = {"choices": [(*what, *counts, *errors)]}
     if learned:
         scales = {"unit": pools.unit, "least size": pools.sizes[0], "greatest size": pools.sizes[1]}
         rows["auto_terms"] = [(*key, value) for key, value in learned.blend.coefficients.items()]
         rows["auto_terms"] += [(None, *item) for item in scales.items()]
         figures = {f"ratio to {name}": table for name, table in pools.ratios.items()}
-        figures |= {"level": pools.level, "zeros": pools.zeros}
+        figures["zeros"] = pools.zeros
         rows["auto_domains"] = [
             (leaf, name, value)
             for name, table in figures.items()
@@ -46,7 +46,7 @@ def _rows(
 
 def audit_tables(census: Census, choices: list[tuple[Choice, int]]) -> dict[str, pa.Table]:
     """`choices` has each model with its count of gaps."""
-    by_level = [[[*level.codes, None], level.of_leaf.tolist()] for level in census.levels[1:]]
+    by_level = [([*level.codes, None], level.of_leaf.tolist()) for level in census.levels[1:]]
     codes = [[names[of[leaf]] for names, of in by_level] for leaf in range(census.leaf_count)]
     found = [_rows(choice, gaps, codes) for choice, gaps in choices]
     tables = {}
