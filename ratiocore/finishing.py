@@ -69,7 +69,7 @@ def settle(
                 modelled[target] > 0
             )
             ledger.suspicion[forced] = Suspicion.FORCED
-        follow_rules(sheet, sheet.balances)
+        follow_rules(sheet)
     for target, ledger in ledgers.items():
         ledger.failures |= failed.get(target, {})
         apply_gates(census, rules[target], ledger)

@@ -29,6 +29,7 @@ UNIT_ERROR = 100.0  # a donor this many times off is taken to be keyed wrongly
 BAND_TRIALS = 100  # the fewest trials in a band of sizes
 BAND_EDGES = (0.1, 0.25, 0.5, 0.75, 0.9, 0.97)
 LEAST_TRIALS = 2
+BY_ZERO_RULE = 2  # the kind of value that is 0 because its predictor is
 PARENT_TRIALS = 20.0  # a parent domain's figure counts as this many of a domain's own trials
 LARGEST_ERROR = 10.0  # in a variance or a bias, no error counts for more than this × the 90 % point
 
@@ -46,9 +47,9 @@ class _Errors:
     lean: Floats  # by leaf: its mean less the band's, in deviations
 
 
-def _sizes(signed: bool | None, value: Floats, x: Floats) -> Floats:
-    """What errors are relative to. A signed value near 0 is no surer for that, so it takes x."""
-    sizes = x if signed else value
+def _sizes(by_x: bool, value: Floats, x: Floats) -> Floats:
+    """What errors are relative to: the value, or x where the value may be 0 and no surer for it."""
+    sizes = x if by_x else value
     return np.where(sizes > 0, sizes, 1.0)
 
 
@@ -78,7 +79,7 @@ def _usual(errors: Floats) -> float:
     return float(np.quantile(np.abs(errors[errors != 0]), COVERAGE)) if errors.any() else 1.0
 
 
-def _sound(trials: Trials, signed: bool | None) -> Flags:
+def _sound(trials: Trials, signed: bool) -> Flags:
     """The trials that got a value, and in which neither side was keyed in the wrong unit."""
     given, reported = np.abs(trials.given), np.abs(trials.reported)
     tried = ~np.isnan(given)
@@ -88,8 +89,8 @@ def _sound(trials: Trials, signed: bool | None) -> Flags:
     return np.asarray(tried & (~off | (given == 0) | (reported == 0)))
 
 
-def _errors_of(census: Census, trials: Trials, signed: bool | None) -> _Errors:
-    sizes = _sizes(signed, trials.given, trials.x)
+def _errors_of(census: Census, trials: Trials, by_x: bool) -> _Errors:
+    sizes = _sizes(by_x, trials.given, trials.x)
     errors = (trials.reported - trials.given) / sizes
     edges = _band_edges(sizes)
     bands = np.searchsorted(edges, sizes)
@@ -111,13 +112,12 @@ def _errors_of(census: Census, trials: Trials, signed: bool | None) -> _Errors:
     return _Errors(edges, low, high, mean, np.sqrt(square), spread[FOLDS], lean[FOLDS])
 
 
-def _enter(ledger: Ledger, cells: Ints, x: Floats, errors: _Errors, signed: bool | None) -> None:
+def _enter(ledger: Ledger, cells: Ints, x: Floats, errors: _Errors, by_x: bool) -> None:
     value, leaves = ledger.value[cells], ledger.leaves[cells]
-    sizes = _sizes(signed, value, x)
+    sizes = _sizes(by_x, value, x)
     bands = np.searchsorted(errors.edges, sizes)
     sizes *= errors.spread[leaves]
-    lower = value + sizes * errors.low[bands]
-    ledger.lower[cells] = lower if signed else np.maximum(lower, 0.0)
+    ledger.lower[cells] = value + sizes * errors.low[bands]
     ledger.upper[cells] = value + sizes * errors.high[bands]
     ledger.own_error[cells] = own = sizes * errors.deviation[bands]
     ledger.shared_error[cells] = sizes * errors.mean[bands] + own * errors.lean[leaves]
@@ -155,15 +155,30 @@ def _groups(study: Study, ledger: Ledger) -> Iterator[tuple[Ints, Floats, Trials
         yield cells, np.ones(len(cells)), trials
 
 
+def _assess_group(study: Study, ledger: Ledger, cells: Ints, x: Floats, trials: Trials) -> None:
+    """Values of 0 err in another way than the rest, and those from a predictor of 0 in a third."""
+    signed = bool(study.rule.signed)
+    trials = trials.where(_sound(trials, signed))
+    kinds, tried = (
+        (given == 0).astype(np.int8) + (sizes == 0)
+        for given, sizes in ((ledger.value[cells], x), (trials.given, trials.x))
+    )
+    for kind in np.flatnonzero(np.bincount(kinds)):
+        own, like, by_x = kinds == kind, tried == kind, signed or bool(kind)
+        if like.sum() < LEAST_TRIALS and kind != BY_ZERO_RULE:
+            like, by_x = tried != BY_ZERO_RULE, True
+        if like.sum() >= LEAST_TRIALS:
+            errors = _errors_of(study.census, trials.where(like), by_x)
+            _enter(ledger, cells[own], x[own], errors, by_x)
+        elif kind == BY_ZERO_RULE:  # the rule holds only where 90 % of such reporters have 0
+            ledger.lower[cells[own]] = ledger.upper[cells[own]] = 0
+
+
 def assess(study: Study, ledger: Ledger) -> None:
     """Give each value that `refine` left its 90 % interval and its share of a total's error."""
-    signed = study.rule.signed
-    for cells, x, trials in _groups(study, ledger):
-        sound, zero = _sound(trials, signed), ledger.value[cells] == 0
-        for kind in np.unique(zero):
-            like = sound & ((trials.given == 0) == kind)
-            if like.sum() >= LEAST_TRIALS:
-                errors = _errors_of(study.census, trials.where(like), signed)
-                _enter(ledger, cells[zero == kind], x[zero == kind], errors, signed)
+    for group in _groups(study, ledger):
+        _assess_group(study, ledger, *group)
+    if not study.rule.signed:
+        np.maximum(ledger.lower, 0.0, out=ledger.lower)
     _add_fits_error(study.census, ledger)
     ledger.models = []

@@ -1,11 +1,10 @@
 """Intervals and errors once bounds and balance rules have moved the values."""
 
-from collections.abc import Sequence
-
 import numpy as np
 
 from .arrays import Floats
 from .balances import noise, shortfall
+from .narrowing import narrow
 from .settings import Balance
 from .sheet import Sheet
 
@@ -41,14 +40,19 @@ def _through(sheet: Sheet, balance: Balance, column: str) -> None:
     ledger.own_error[cells], ledger.shared_error[cells] = own[where], shared[where]
 
 
-def follow_rules(sheet: Sheet, balances: Sequence[Balance]) -> None:
+def follow_rules(sheet: Sheet) -> None:
     """Keep each interval around its value and within its bounds."""
     for ledger in sheet.ledgers.values():
         ledger.lower = np.minimum(ledger.lower, ledger.value)
         ledger.upper = np.maximum(ledger.upper, ledger.value)
-    for balance in [*balances] * len(balances):
+    for balance in sheet.balances * len(sheet.balances):
         for column in balance.columns:
             _through(sheet, balance, column)
+    # Only reported and settled values limit the truth; an imputed one may itself be off.
+    for column, ledger in sheet.ledgers.items():
+        sheet.free[column] = np.append(~ledger.settled, False)[sheet.cells[column]]
+    sheet.implied = {}
+    narrow(sheet)
     for column, ledger in sheet.ledgers.items():
         low, high = (limit[sheet.cells[column] >= 0] for limit in sheet.limits(column))
         ledger.lower = np.minimum(np.maximum(ledger.lower, low), ledger.value)

@@ -135,3 +135,23 @@ def test_an_interval_holds_its_value_and_keeps_to_the_bounds(seed, most):
     cells = cells[cells.value.notna() & (cells.method != "deduced")]
     assert ((cells.lower >= 0) & (cells.lower <= cells.value) & (cells.value <= cells.upper)).all()
     assert cells.query("target == 'y'").eval("lower >= 10 and upper <= @most").all()
+
+
+def test_a_part_cannot_reach_beyond_its_reported_total():
+    truth = businesses().eval("sum = y + z")
+    gaps = truth.id % 4 == 0
+    result = balanced(truth, {"y": gaps, "z": gaps})
+    cells = result.imputations
+    assert (cells.upper <= truth["sum"][cells.id].to_numpy() + 1e-6).all()
+    assert covered(result, truth, "z").mean() > 0.75
+
+
+@pytest.mark.parametrize("method", ["ratio", "auto"])
+def test_a_value_of_zero_has_an_interval_too(method):
+    truth = businesses()
+    truth.loc[truth.id % 5 == 0, ["x", "y"]] = 0
+    truth.loc[truth.group == 0, "y"] = 0
+    result = impute(hidden(truth), method=method)
+    cells = result.imputations.set_index("id")
+    assert cells.lower.notna().all()
+    assert covered(result, truth)[cells.value == 0].mean() > 0.9
