@@ -9,6 +9,7 @@ from enum import StrEnum
 from ratiocore.ledger import SUSPICIONS, Suspicion
 
 from ..intake.database import Connection, literal, name
+from .views import UNCORRECTED
 
 LARGE_SHARE = 0.05
 LARGEST = 10
@@ -16,14 +17,12 @@ FAR = 2
 THIN = 30  # the published recipe's least number of donors
 EXCESS = 0.999  # of a value that is a thousand times too large
 
-UNCORRECTED = """(FROM unit_errors
-    ANTI JOIN (FROM edits WHERE operation <> 'not applicable') USING (row, "column"))"""
-
 
 class Kind(StrEnum):
     LARGE = "large imputation"
     BEYOND_DONORS = "outside the donors' range"
     DISAGREEMENT = "predictors disagree"
+    BY_RULE = "suspect through a rule"
     THOUSANDFOLD_VALUE = "thousandfold value"
     THOUSANDFOLD_PREDICTOR = "thousandfold predictor"
     FAR_RATIO = "ratio far from its parent's"
@@ -35,6 +34,7 @@ MEANINGS = {
     f"the target's {LARGEST} largest.",
     Kind.BEYOND_DONORS: f"Imputed although {SUSPICIONS[Suspicion.BEYOND_DONORS]}.",
     Kind.DISAGREEMENT: f"Imputed although {SUSPICIONS[Suspicion.DISAGREEMENT]}.",
+    Kind.BY_RULE: "A balance or bound made it from a suspect value, or far above the model's.",
     Kind.THOUSANDFOLD_VALUE: "A reported value that looks a thousand times too large. It is kept.",
     Kind.THOUSANDFOLD_PREDICTOR: "Imputed from a value that looks a thousand times too large.",
     Kind.FAR_RATIO: f"Gaps were filled with a ratio over {FAR} times above or below the parent "
@@ -68,11 +68,14 @@ def _imputed(weight: str | None, targets: list[str]) -> str:
         LEFT JOIN {UNCORRECTED} u ON u.row = i.row AND u."column" = i.predictor
         WHERE i.value IS NOT NULL AND ({bool(weight)} OR i.borrowed OR i.domain IS NULL OR i.suspect
             OR among_largest OR thousandfold OR abs(i.value) >= {LARGE_SHARE} * abs(d.total))"""
-    beyond = literal(SUSPICIONS[Suspicion.BEYOND_DONORS] or "")
+    beyond, disagreement = (
+        literal(SUSPICIONS[why] or "") for why in (Suspicion.BEYOND_DONORS, Suspicion.DISAGREEMENT)
+    )
     return f"""
         SELECT CASE WHEN thousandfold THEN {literal(Kind.THOUSANDFOLD_PREDICTOR)}
                 WHEN suspicion = {beyond} THEN {literal(Kind.BEYOND_DONORS)}
-                WHEN c.suspect THEN {literal(Kind.DISAGREEMENT)}
+                WHEN suspicion = {disagreement} THEN {literal(Kind.DISAGREEMENT)}
+                WHEN c.suspect THEN {literal(Kind.BY_RULE)}
                 ELSE {literal(Kind.LARGE)} END AS kind,
             c.target, d.level, d.domain, id, row, value, method, predictor, predictor_value, ratio,
             lower, upper, abs(value * design_weight) * if(thousandfold, {EXCESS}, 1) AS amount

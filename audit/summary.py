@@ -7,7 +7,7 @@ from typing import Any
 
 from ..intake.database import Connection
 from .runs import Run, rows, runs_in
-from .views import REPLACED
+from .views import REPLACED, UNCORRECTED
 from .wording import count
 
 MOST_UNFILLED = 0.1
@@ -76,11 +76,10 @@ def _record_concerns(connection: Connection, targets: list[dict[str, Any]]) -> l
             share = abs(target["suspect_total"] / target["total"]) if target["total"] else 0
             text = f"{count(target['suspect'], 'suspect value')}, {share:.2%} of the total"
             concerns.append(Concern(f"{target['target']}: {text}", [], "imputations"))
-    uncorrected = """
+    uncorrected = f"""
         SELECT u."column", count(*) AS n,
             sum(abs(u.value)) / nullif(abs(any_value(total)), 0) AS share
-        FROM (FROM unit_errors ANTI JOIN (FROM edits WHERE operation <> 'not applicable')
-            USING (row, "column")) u
+        FROM {UNCORRECTED} u
         LEFT JOIN domains d ON d.target = u."column" AND d.level = 'all' GROUP BY ALL ORDER BY 1"""
     for found in rows(connection, uncorrected):
         text = f"{count(found['n'], 'reported value')} may be a thousand times too large"
@@ -102,7 +101,8 @@ def _record_concerns(connection: Connection, targets: list[dict[str, Any]]) -> l
 
 def _finding_concerns(connection: Connection) -> list[Concern]:
     warnings = """
-        SELECT expectation, list(DISTINCT coalesce("column", level || ':' || domain)) AS at
+        SELECT expectation, list(DISTINCT coalesce("column",
+            if(level = 'all', 'the extract', level || ':' || domain))) AS at
         FROM findings WHERE severity = 'warn' GROUP BY ALL ORDER BY 1"""
     return [
         Concern(f"Expectation '{found['expectation']}' is not met", sorted(found["at"]), "findings")

@@ -79,7 +79,6 @@ def run_table(
     settings: Document,
     lineage: list[str],
     redone: list[str],
-    stage_seconds: Mapping[str, float],
 ) -> pa.Table:
     """The extract's SHA-256 is that of its file; with several, that of their checksums."""
     checksums = list(manifest.extract.values())
@@ -100,6 +99,11 @@ def run_table(
         "redone": (redone, texts),
         "extract_sha256": (checksums[0] if len(checksums) == 1 else joint, text),
         "versions": (versions, pa.map_(text, text)),
-        "stage_seconds": (dict(stage_seconds), pa.map_(text, pa.float64())),
+        "stage_seconds": ({}, pa.map_(text, pa.float64())),
     }
     return pa.table({column: pa.array([value], kind) for column, (value, kind) in columns.items()})
+
+
+def note_times(connection: Connection, stage_seconds: Mapping[str, float]) -> None:
+    stages = [list(stage_seconds), list(stage_seconds.values())]
+    connection.execute("UPDATE run SET stage_seconds = map(?, ?)", stages)

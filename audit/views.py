@@ -11,6 +11,10 @@ from ..intake.placing import finest_domain
 
 REPLACED = f"operation IN {REPLACING}"
 
+UNCORRECTED = """(FROM unit_errors
+    ANTI JOIN (FROM edits WHERE operation <> 'not applicable') USING (row, "column"))"""
+"""The suspected thousandfold errors that no decision or correction has dealt with."""
+
 
 def code_column(place: int) -> str:
     """The column of `inputs` with the code at the level of that place; 0 is `all`."""

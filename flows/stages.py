@@ -50,8 +50,8 @@ def impute(staging: Staging, dask: str | None, clock: Clock) -> None:
 
 def publish(staging: Staging, origin: publishing.Origin, clock: Clock) -> Path:
     with clock.stage("tabulate"):
-        publishing.tabulate(staging, origin, clock.seconds)
+        publishing.tabulate(staging, origin)
     with clock.stage("report"):
-        reporting.report(staging, origin.before)
+        reporting.report(staging, origin.before, clock.seconds)
     with clock.stage("publish"):
         return publishing.publish(staging)

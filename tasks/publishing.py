@@ -80,7 +80,7 @@ def _lineage(parent: Run | None) -> list[str]:
 
 
 @stage("write the audit tables")
-def tabulate(staging: Staging, origin: Origin, stage_seconds: dict[str, float]) -> None:
+def tabulate(staging: Staging, origin: Origin) -> None:
     config, extract = staging.config, staging.get("extract")
     settings = config.settings
     parent = Run.open(origin.before) if origin.before and origin.is_parent else None
@@ -107,7 +107,7 @@ def tabulate(staging: Staging, origin: Origin, stage_seconds: dict[str, float]) 
             failed_domains=failed,
             shrink_accepted=origin.shrink_accepted,
         )
-        write(connection, "run", [run_table(manifest, settings, lineage, scope, stage_seconds)])
+        write(connection, "run", [run_table(manifest, settings, lineage, scope)])
         connection.execute("CHECKPOINT")  # closing would swallow the error of a full disk
     (staging.draft / CONFIGURATION).write_text(config.text, encoding="utf-8")
     manifest.write(staging.draft)

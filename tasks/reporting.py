@@ -6,13 +6,15 @@ from ..audit.report.document import write_report
 from ..audit.report.subject import Subject
 from ..audit.runs import REPORT, Run
 from ..audit.staging import Staging
+from ..audit.tables import note_times
 from .stage import stage
 
 
 @stage("write the report")
-def report(staging: Staging, before: Path | None) -> None:
+def report(staging: Staging, before: Path | None, stage_seconds: dict[str, float]) -> None:
     run, census = Run.open(staging.draft), staging.get("census")
     with staging.connect() as connection:
+        note_times(connection, stage_seconds)
         subject = Subject(connection, run, staging.out / run.id, before, census)
         write_report(subject, staging.draft / REPORT)
         connection.execute("CHECKPOINT")  # closing would swallow the error of a full disk
