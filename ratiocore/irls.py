@@ -170,6 +170,9 @@ def _raise_to(x: Floats, power: float, out: Floats) -> None:
     if power == 0.5:
         for i in range(len(x)):
             out[i] = np.sqrt(x[i])
+    elif power == 0 or power == 1:
+        for i in range(len(x)):
+            out[i] = x[i] if power else 1.0
     else:
         for i in range(len(x)):
             out[i] = x[i] ** power
