@@ -17,7 +17,7 @@ CLEAR = 2.0
 """A lead of this many standard errors is more than the chance of the draws."""
 
 LOSSES = {
-    "production": ("error", [Term.ABSOLUTE, Term.BY_DOMAIN, Term.TOTAL]),
+    "production": ("combined error", [Term.ABSOLUTE, Term.BY_DOMAIN, Term.TOTAL]),
     "wada": ("sum of deviations", [Term.ABSOLUTE]),
     "pannekoek": ("difference from the observed mean", [Term.TOTAL]),
 }

@@ -119,7 +119,9 @@ def _apply(model: Boosted, predictors: tuple[str, ...], x: Floats, cells: Ints, 
             where = f"is {words} the split at {stage.split:,.12g}"
             if stage.learner == TWO_MEANS:
                 note = f"the mean residual where {name} {where}"
-                to.step(cells[side], operation, action, coefficient, note=note)
+                to.step(
+                    cells[side], operation, action, abs(coefficient), np.sign(coefficient), note
+                )
             else:
                 note = f"{name}, which {where}"
                 to.step(cells[side], operation, action, size[side], coefficient, note)
