@@ -82,7 +82,9 @@ def test_every_method_is_scored_on_the_values_that_impute_gives(method):
 @pytest.mark.parametrize("protocol", ["wada", "pannekoek"])
 def test_every_method_fills_the_papers_gaps_about_as_well_as_the_ratio_of_means(protocol):
     frame = businesses(200).assign(y=lambda f: f.y / (2 + f.group))
-    study = Simulation(frame, levels=["division"], protocol=protocol, methods=[*methods()], repeats=1)
+    study = Simulation(
+        frame, levels=["division"], protocol=protocol, methods=[*methods()], repeats=1
+    )
     found = study["repeats"].groupby("method").absolute_miss.min()
     assert (found[list(methods())] / found["means"]).between(0.7, 1.4).all()
 
