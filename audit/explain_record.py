@@ -115,9 +115,9 @@ class Record:
             here = f"level || ':' || domain = {literal(self.domains[-1])}"
             query = f"SELECT error FROM domains WHERE {here} AND target = {literal(cell['target'])}"
             yield f"{self.domains[-1]}: {rows(self.connection, query)[0]['error']}"
-        elif cell["predictor"] or cell["value"] is None or cell["method"] == "last resort":
+        elif cell["ratio"] is not None or cell["value"] is None or cell["method"] == "last resort":
             yield from self.search(cell)
-        if cell["domain"] is not None and not cell["predictor"]:
+        if cell["domain"] is not None and cell["ratio"] is None:
             yield f"The value rests on the reporters of {label(cell)}."
         yield from self.steps(cell["target"])
         if cell["lower"] is not None and cell["lower"] < cell["upper"]:

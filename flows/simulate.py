@@ -23,7 +23,7 @@ from ..intake import delivery
 from ..intake.config import Config, load_config
 from ..tasks import simulating
 from . import stages
-from .outcome import Outcome, as_state, attempt
+from .outcome import Outcome, as_state, attempt, named_for_config
 from .progress import Clock, say
 from .runners import mapping
 
@@ -76,7 +76,7 @@ def _study(config: Config, out: Path, design: Design, dask: str | None) -> Outco
     return Outcome("complete", f"Simulation {folder.name} is complete.", folder)
 
 
-@flow(name="ratioflow-simulate", persist_result=False)
+@flow(name="ratioflow-simulate", flow_run_name=named_for_config, persist_result=False)
 def simulate(
     config: str,
     out: str | None = None,

@@ -17,8 +17,8 @@ from .tunings import tunings_of
 
 def check_methods(plan: Plan) -> None:
     for rule in plan.impute:
-        for tuning in rule.tunings:
-            method_named(tuning.method)
+        for variant in (rule, *map(rule.overridden, rule.override)):
+            method_named(variant.method).tuned(variant)
 
 
 def check_overrides(census: Census, plan: Plan) -> None:

@@ -24,16 +24,17 @@ def terms(balance: Balance, column: str) -> list[tuple[str, float]]:
 
 def narrow(sheet: Sheet) -> None:
     """Set `sheet.implied`. Where the rules contradict each other, they imply nothing."""
-    low, high = {}, {}
+    low: dict[str, Floats] = {}
+    high: dict[str, Floats] = {}
     for name, values in sheet.values.items():
-        least, most = sheet.own_limits(name, firm=True)
-        low[name], high[name] = (np.where(sheet.free[name], end, values) for end in (least, most))
+        own = sheet.own_limits(name, firm=True)
+        low[name], high[name] = (np.where(sheet.free[name], end, values) for end in own)
 
     def limit(name: str, least: Floats | float, most: Floats | float) -> None:
         low[name] = np.where(sheet.free[name], np.fmax(low[name], least), low[name])
         high[name] = np.where(sheet.free[name], np.fmin(high[name], most), high[name])
 
-    pairs = [(name, sheet.rules[name].max) for name in low]
+    pairs: list[tuple[object, object]] = [(name, sheet.rules[name].max) for name in low]
     pairs += [(sheet.rules[name].min, name) for name in low]
     for _ in low:
         for lesser, greater in pairs:
@@ -51,5 +52,5 @@ def narrow(sheet: Sheet) -> None:
     decimals = DIGITS - np.ceil(np.log10(np.where(largest > 0, largest, 1)))
     ends = {n: [apply(Action.ROUND, e[n], decimals, decimals) for e in (low, high)] for n in low}
     possible = np.all([least <= most for least, most in ends.values()], axis=0)
-    for name, (least, most) in ends.items():
-        sheet.implied[name] = np.where(possible, least, np.nan), np.where(possible, most, np.nan)
+    for name, (lower, upper) in ends.items():
+        sheet.implied[name] = np.where(possible, lower, np.nan), np.where(possible, upper, np.nan)
