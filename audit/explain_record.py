@@ -27,10 +27,12 @@ EDITS = {
 
 def _arithmetic(step: Row, before: float | None) -> str:
     operand, factor, so_far = figure(step["operand"]), step["factor"], figure(before)
-    term = operand if abs(factor) == 1 else f"{figure(abs(factor))} × {operand}"
+    size = figure(abs(step["operand"] or 0))
+    term = size if abs(factor) == 1 else f"{figure(abs(factor))} × {size}"
+    negative = factor * (step["operand"] or 0) < 0
     return {
-        Action.SET: f"{'−' if factor < 0 else ''}{term}",
-        Action.ADD: f"{so_far} {'−' if factor < 0 else '+'} {term}",
+        Action.SET: f"{'-' * negative}{term}",
+        Action.ADD: f"{so_far} {'−' if negative else '+'} {term}",
         Action.MULTIPLY: f"{so_far} × {figure(factor)}",
         Action.DIVIDE: f"{operand} / {figure(factor)}",
         Action.AT_LEAST: f"the greater of {so_far} and {operand}",
