@@ -8,10 +8,10 @@ import numpy as np
 import pyarrow as pa
 
 from ..arrays import Flags, Floats, Ints
-from ..ledger import Ledger
+from ..ledger import Ledger, Suspicion
 from ..pooling import FOLDS, folds_of
 from ..steps import Action
-from ..study import Study
+from ..study import DISAGREEMENT, Study
 from ..uncertainty_trials import Trials, donors_among, sample
 from .auto_choice import Choice, choose
 from .auto_inputs import Inputs, Records
@@ -33,7 +33,7 @@ def _notes(choice: Choice, number: int) -> dict[str, str]:
         "last period": f"toward the business's own {route.target} last period",
         "trees": "what the steps above miss in similar businesses",
     }
-    return {step: f"{note} (model {number})" for step, note in notes.items()}
+    return {step: f"{note}; model {number}" for step, note in notes.items()}
 
 
 def _parts(study: Study, ledger: Ledger, choice: Choice, cells: Ints) -> dict[str, Floats]:
@@ -51,10 +51,13 @@ def _parts(study: Study, ledger: Ledger, choice: Choice, cells: Ints) -> dict[st
 def _move(study: Study, ledger: Ledger, choice: Choice, cells: Ints, number: int) -> None:
     parts, notes = _parts(study, ledger, choice, cells), _notes(choice, number)
     x = study.census.amounts[choice.route.lead][ledger.positions[cells]]
-    ledger.restart(cells[np.isnan(ledger.value[cells])], NAME)
+    plain = np.abs(ledger.value[cells])
+    ledger.restart(cells[np.isnan(plain)], NAME)
     ledger.step(cells, "pooling", Action.SET, x, parts.pop("pooling") / x, notes["pooling"])
     for step, amount in parts.items():
         ledger.step(cells, step, Action.ADD, amount, note=notes[step])
+    far = (np.abs(ledger.value[cells]) > DISAGREEMENT * plain) & (plain > 0)
+    ledger.suspicion[cells[far]] = Suspicion.DISAGREEMENT
     if not study.rule.signed:
         negative = cells[ledger.value[cells] < 0]
         ledger.step(negative, "bound", Action.AT_LEAST, 0.0, note="the target is not signed")

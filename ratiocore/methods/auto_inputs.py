@@ -104,6 +104,11 @@ class Pools:
     unit: float  # a typical value of the lead's estimate
     sizes: tuple[float, float]  # the range of log(estimate / unit) that the donors cover well
 
+    @cached_property
+    def overall(self) -> dict[str, float]:
+        """Each source's ratio in the median leaf."""
+        return {name: float(np.median(table)) for name, table in self.ratios.items()}
+
     @classmethod
     def of(cls, census: Census, route: Route, donors: Records, design: Floats) -> "Pools":
         y, x = donors.amounts[route.target], donors.amounts[route.lead]
@@ -190,7 +195,7 @@ class Inputs:
 
         def overall(name: str) -> Floats:
             """The estimate from the whole table's ratio, which keeps the domains' differences."""
-            return np.asarray(amounts[name] * np.median(pools.ratios[name]))
+            return np.asarray(amounts[name] * pools.overall[name])
 
         features = {
             "size": _log(self.first / pools.unit),

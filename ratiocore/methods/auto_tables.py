@@ -30,6 +30,7 @@ def _rows(
     rows: dict[str, list[tuple[object, ...]]] = {"choices": [(*what, *counts, *errors)]}
     if learned:
         scales = {"unit": pools.unit, "least size": pools.sizes[0], "greatest size": pools.sizes[1]}
+        scales |= {f"overall ratio to {name}": ratio for name, ratio in pools.overall.items()}
         rows["auto_terms"] = [(*key, value) for key, value in learned.blend.coefficients.items()]
         rows["auto_terms"] += [(None, *item) for item in scales.items()]
         figures = {f"ratio to {name}": table for name, table in pools.ratios.items()}

@@ -204,3 +204,9 @@ def test_it_beats_the_ratio_on_real_pay(real_data):
     truth["id"] = truth.index
     errors = [error(impute(hidden(truth), method), truth) for method in ("auto", "ratio")]
     assert errors[0] < 0.75 * errors[1]
+
+
+def test_a_value_that_last_period_takes_far_from_the_ratio_is_suspect(truth, earlier):
+    earlier = earlier.assign(pay=earlier.pay.mask(earlier.id == 5, earlier.pay * 100))
+    cells = impute(hidden(truth), previous=earlier).imputations
+    assert list(cells.id[cells.suspect]) == [5]
