@@ -32,6 +32,7 @@ def _notes(choice: Choice, number: int) -> dict[str, str]:
         "other predictors": f"toward the value suggested by {' and '.join(route.others)}",
         "last period": f"toward the business's own {route.target} last period",
         "trees": "what the steps above miss in similar businesses",
+        "caution": "part of the way back to the plain ratio, as cross-validation advises",
     }
     return {step: f"{note}; model {number}" for step, note in notes.items()}
 
@@ -51,16 +52,19 @@ def _parts(study: Study, ledger: Ledger, choice: Choice, cells: Ints) -> dict[st
 def _move(study: Study, ledger: Ledger, choice: Choice, cells: Ints, number: int) -> None:
     parts, notes = _parts(study, ledger, choice, cells), _notes(choice, number)
     x = study.census.amounts[choice.route.lead][ledger.positions[cells]]
-    plain = np.abs(ledger.value[cells])
+    plain = ledger.value[cells]
     ledger.restart(cells[np.isnan(plain)], NAME)
     ledger.step(cells, "pooling", Action.SET, x, parts.pop("pooling") / x, notes["pooling"])
     for step, amount in parts.items():
         ledger.step(cells, step, Action.ADD, amount, note=notes[step])
-    far = (np.abs(ledger.value[cells]) > DISAGREEMENT * plain) & (plain > 0)
-    ledger.suspicion[cells[far]] = Suspicion.DISAGREEMENT
     if not study.rule.signed:
         negative = cells[ledger.value[cells] < 0]
         ledger.step(negative, "bound", Action.AT_LEAST, 0.0, note="the target is not signed")
+    if choice.trust < 1:
+        back = np.nan_to_num(plain - ledger.value[cells])
+        ledger.step(cells, "caution", Action.ADD, back, 1 - choice.trust, notes["caution"])
+    far = (np.abs(ledger.value[cells]) > DISAGREEMENT * np.abs(plain)) & (np.abs(plain) > 0)
+    ledger.suspicion[cells[far]] = Suspicion.DISAGREEMENT
 
 
 class Auto:

@@ -19,6 +19,7 @@ ENOUGH_TRIALS = 2_000  # no further fold is held out once there are this many
 ALIKE_TRIALS = 100  # with this many donors that lack what the gaps lack, only they are trials
 MOST_TRIALS = 30_000
 LARGEST_SIZE = 0.995  # the quantile of size at which a donor's weight stops growing
+TRUST = (1.0, 0.75, 0.5)  # the shares of its distance from the ratio that a model may be given
 ROUNDING = 1e-9
 THINNING_SEED = 104_729
 
@@ -44,6 +45,7 @@ class Choice:
     donors: int
     error: float  # cross-validated: Σ |error| / Σ |y|
     ratio_error: float | None  # None where only last period is known, which no ratio uses
+    trust: float  # value = the ratio's + trust × (the model's − the ratio's)
     pools: Pools
     learned: Learned | None  # None where the ratio stands
     trials: Trials
@@ -131,14 +133,16 @@ def choose(donors: Study, route: Route, lacking: list[str], ratios: RatiosWithou
     """`lacking` are the amounts that the route's gaps do not have."""
     lessons = _Lessons(donors, route, lacking)
     places, given = _cross_validate(lessons)
-    error, ratio_error, gains = lessons.error(places, given), None, True
+    error, ratio_error, trust = lessons.error(places, given), None, 1.0
     if route.lead in donors.rule.predictors:
         plain = _plain(lessons, places, ratios)
         ratio_error = lessons.error(places, plain)
-        gains = error < ratio_error - ROUNDING
-        given = given if gains else plain
+        move = np.nan_to_num(given - plain)
+        error, trust = min((lessons.error(places, given - (1 - t) * move), t) for t in TRUST)
+        trust = trust if error < ratio_error - ROUNDING else 0.0
+        given = given - (1 - trust) * move if trust else plain
     held = lessons.records.at(places)
     x, y = held.amounts[route.lead], held.amounts[route.target]
     trials = Trials(held.leaves, held.folds, x, given, y)
-    learned = lessons.learn(lessons.sound) if gains else None
-    return Choice(route, len(lessons.y), error, ratio_error, lessons.pools, learned, trials)
+    learned = lessons.learn(lessons.sound) if trust else None
+    return Choice(route, len(lessons.y), error, ratio_error, trust, lessons.pools, learned, trials)

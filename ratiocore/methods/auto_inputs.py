@@ -175,14 +175,18 @@ class Inputs:
         def pull(estimate: Floats) -> Floats:
             return np.nan_to_num(np.clip(estimate / self.scale, least, LARGEST_SHARE) - 1)
 
+        size = np.clip(np.log(self.scale / self.pools.unit), *self.pools.sizes)
+        largeness = size / max(self.pools.sizes[1], 1.0) - 0.5
         terms = {
             ("pooling", "constant"): np.ones(len(self.x)),
-            ("pooling", "size"): np.clip(np.log(self.scale / self.pools.unit), *self.pools.sizes),
+            ("pooling", "size"): size,
             ("pooling", "domain's zeros"): self._of_domain(self.pools.zeros),
             ("pooling", "lacks the same amounts"): self.records.alike.astype(float),
         }
         for name, estimate in self.others.items():
-            terms["other predictors", name] = pull(estimate)
+            terms["other predictors", name] = toward = pull(estimate)
+            if not self.earlier:
+                terms["other predictors", f"{name} by size"] = toward * largeness
             terms["other predictors", f"{name} is not positive"] = np.isnan(estimate).astype(float)
         if self.earlier:
             terms["last period", self.route.lead] = pull(self.first)

@@ -11,7 +11,7 @@ _COLUMNS = {
     "choices": {
         **dict.fromkeys(("predictor", "also_uses", "not_positive", "chosen"), _TEXT),
         **dict.fromkeys(("gaps", "donors", "trials"), _COUNT),
-        **dict.fromkeys(("error", "ratio_error"), _NUMBER),
+        **dict.fromkeys(("error", "ratio_error", "trust"), _NUMBER),
     },
     "auto_terms": {"step": _TEXT, "term": _TEXT, "coefficient": _NUMBER},
     "auto_domains": {"codes": pa.list_(_TEXT), "figure": _TEXT, "value": _NUMBER},
@@ -26,7 +26,7 @@ def _rows(
     chosen = "ratio" if not learned else "blend and trees" if learned.trees else "blend"
     what = route.lead, ", ".join(route.amounts[1:]), ", ".join(route.idle), chosen
     counts = gaps, choice.donors, len(choice.trials.given)
-    errors = choice.error, choice.ratio_error
+    errors = choice.error, choice.ratio_error, choice.trust
     rows: dict[str, list[tuple[object, ...]]] = {"choices": [(*what, *counts, *errors)]}
     if learned:
         scales = {"unit": pools.unit, "least size": pools.sizes[0], "greatest size": pools.sizes[1]}

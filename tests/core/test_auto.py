@@ -210,3 +210,12 @@ def test_a_value_that_last_period_takes_far_from_the_ratio_is_suspect(truth, ear
     earlier = earlier.assign(pay=earlier.pay.mask(earlier.id == 5, earlier.pay * 100))
     cells = impute(hidden(truth), previous=earlier).imputations
     assert list(cells.id[cells.suspect]) == [5]
+
+
+def test_a_model_that_is_half_trusted_moves_a_value_half_as_far(truth, monkeypatch):
+    plain = impute(hidden(truth), "ratio").imputations.value
+    moves = []
+    for trust in (1.0, 0.5):
+        monkeypatch.setattr(auto_choice, "TRUST", (trust,))
+        moves.append(impute(hidden(truth)).imputations.value - plain)
+    assert list(moves[1]) == pytest.approx(list(moves[0] / 2))
