@@ -96,12 +96,14 @@ def _errors_of(census: Census, trials: Trials, by_x: bool) -> _Errors:
     bands = np.searchsorted(edges, sizes)
     members = [np.flatnonzero(bands == band) for band in range(len(edges) + 1)]
 
+    folds = np.arange(len(errors)) % FOLDS  # not a model's own: its trials may all be of one
+
     def pooled(values: Floats, weights: Floats) -> Floats:
-        return pooled_means(census, trials.leaves, trials.folds, values, weights, PARENT_TRIALS)
+        return pooled_means(census, trials.leaves, folds, values, weights, PARENT_TRIALS)
 
     usual = np.array([_usual(errors[own]) for own in members])[bands]
     spread = pooled(np.clip(np.abs(errors) / usual, 0.01, 2.0), np.ones(len(errors)))
-    errors /= spread[trials.folds, trials.leaves]
+    errors /= spread[folds, trials.leaves]
     low, high = np.array([_interval(errors[own]) for own in members]).T
 
     cap = LARGEST_ERROR * np.array([_usual(errors[own]) for own in members])[bands]

@@ -10,14 +10,12 @@ from .arrays import Flags, Floats, Ints
 from .census import Census
 from .ledger import Ledger
 from .methods.method import Model
-from .pooling import folds_of
 from .study import Study
 
 
 @dataclass(frozen=True)
 class Trials:
     leaves: Ints
-    folds: Ints
     x: Floats  # the predictor
     given: Floats
     reported: Floats
@@ -86,7 +84,7 @@ def by_predictor(donors: Study, predictor: int, models: Iterable[Model]) -> Tria
     # A donor pulls its own fit toward itself, by about 1/n of its error.
     given, reported = np.where(chose, ledger.value, np.nan), census.amounts[donors.rule.target]
     given -= np.clip(reported - given, -abs(given), abs(given)) / n
-    return Trials(ledger.leaves, folds_of(census.keys), x, given, reported)
+    return Trials(ledger.leaves, x, given, reported)
 
 
 def by_domain(donors: Study, domains: Ints, values: Floats) -> Trials:
@@ -97,4 +95,4 @@ def by_domain(donors: Study, domains: Ints, values: Floats) -> Trials:
     leaves = census.leaf_of(np.arange(len(census)))
     given = typical[census.finest_where(~np.isnan(typical[:-1]))][leaves]
     reported = census.amounts[donors.rule.target]
-    return Trials(leaves, folds_of(census.keys), np.ones(len(census)), given, reported)
+    return Trials(leaves, np.ones(len(census)), given, reported)

@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 
 import ratiocore
 from ratiocore import uncertainty
+from ratiocore.methods import auto_choice
 
 LEVELS = ["group"]
 
@@ -155,3 +156,11 @@ def test_a_value_of_zero_has_an_interval_too(method):
     cells = result.imputations.set_index("id")
     assert cells.lower.notna().all()
     assert covered(result, truth)[cells.value == 0].mean() > 0.9
+
+
+def test_true_zeros_are_covered_when_one_fold_gives_all_the_trials(monkeypatch):
+    monkeypatch.setattr(auto_choice, "ENOUGH_TRIALS", 1)
+    truth = businesses(groups=30)
+    truth["y"] *= truth.id % 5 > 0
+    result = impute(hidden(truth), method="auto")
+    assert covered(result, truth).mean() == pytest.approx(0.9, abs=0.03)
