@@ -14,7 +14,7 @@ from rich.console import Console
 from rich.progress import MofNCompleteColumn, Progress
 
 from ratiocore.compiled import CORES
-from ratiocore.simulation import Design, design_of
+from ratiocore.simulation.design import Design, design_of
 
 from ..audit.folder import locked
 from ..audit.staging import Staging, staged

@@ -4,7 +4,7 @@ from itertools import product
 from pathlib import Path
 
 from ratiocore.checks import check_methods
-from ratiocore.domain_loops import exclude_domains
+from ratiocore.kernels.domain_loops import exclude_domains
 from ratiocore.settings import ALL
 
 from ..audit.staging import Staging

@@ -6,9 +6,9 @@ from typing import Literal, get_args
 import numpy as np
 from numpy.typing import ArrayLike
 
-from . import irls
 from .arrays import Floats
 from .errors import InputError, suggestion
+from .kernels import irls
 from .settings import Scale, Start, Weight
 
 WEIGHTS = {"none": irls.NONE, "tukey": irls.TUKEY, "huber": irls.HUBER}

@@ -6,17 +6,17 @@ from functools import reduce
 import numpy as np
 import pyarrow as pa
 
-from .balances import reconcile
 from .census import Census
 from .edits import Edit, enter_edits
-from .gates import apply_gates, withhold
-from .inconsistencies import Inconsistency, find_inconsistencies
-from .last_resort import fill_from_domain
 from .ledger import Failure, Ledger, Reason, Suspicion
+from .rules.balances import reconcile
+from .rules.gates import apply_gates, withhold
+from .rules.inconsistencies import Inconsistency, find_inconsistencies
+from .rules.last_resort import fill_from_domain
+from .rules.sheet import Sheet
 from .settings import Plan
-from .sheet import Sheet
 from .study import DISAGREEMENT, Study
-from .uncertainty_rules import follow_rules
+from .uncertainty.under_rules import follow_rules
 
 
 def _apply_models(study: Study, ledger: Ledger) -> dict[str, pa.Table]:

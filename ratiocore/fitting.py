@@ -11,7 +11,7 @@ import numpy as np
 
 from .arrays import Flags, Floats, Ints, Rows
 from .census import Census, Level
-from .domain_loops import FIT, Walk, exclude_domains, fit_domains, median_domains
+from .kernels.domain_loops import FIT, Walk, exclude_domains, fit_domains, median_domains
 from .settings import ALL, Rule
 from .tunings import tunings_of
 

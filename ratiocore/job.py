@@ -10,11 +10,11 @@ from .compiled import on_all_cores
 from .edits import Edit, open_cells
 from .finishing import refine, settle
 from .fitting import exclude, fit
-from .inconsistencies import Inconsistency
 from .ledger import Ledger
+from .rules.inconsistencies import Inconsistency
 from .settings import Plan, Rule
 from .study import Study
-from .uncertainty import assess
+from .uncertainty.assessment import assess
 
 
 @dataclass(frozen=True)

@@ -13,8 +13,8 @@ from .arrays import Floats, Ints
 from .census import Census
 from .edits import Edit
 from .fitting import Status, donors_needed
-from .inconsistencies import Inconsistency
 from .ledger import REASONS, SUSPICIONS, Ledger
+from .rules.inconsistencies import Inconsistency
 from .study import Study
 from .thousands import UnitErrors
 

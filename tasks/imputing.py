@@ -7,7 +7,7 @@ from ratiocore.finishing import refine, settle
 from ratiocore.settings import Rule
 from ratiocore.study import Study
 from ratiocore.totals import imputed_by_leaf
-from ratiocore.uncertainty import assess
+from ratiocore.uncertainty.assessment import assess
 
 from ..audit.staging import Staging
 from ..audit.tables import stamped

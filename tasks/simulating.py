@@ -2,12 +2,12 @@
 
 from pathlib import Path
 
-from ratiocore.simulation_protocols import Scenario, scenarios_of
-from ratiocore.simulation_tables import result_tables
-from ratiocore.simulation_tally import Tally
-from ratiocore.simulation_trials import Trials
+from ratiocore.simulation.protocols import Scenario, scenarios_of
+from ratiocore.simulation.tables import result_tables
+from ratiocore.simulation.tally import Tally
+from ratiocore.simulation.trials import Trials
 
-from ..audit import simulation
+from ..audit.simulation import folder
 from ..audit.staging import Staging
 from .stage import stage
 
@@ -29,11 +29,11 @@ def prepare(staging: Staging) -> int:
         staging.put(scenario, "scenario", str(number))
         tallies.append(Tally.empty(len(scenario.contenders), len(scenario.sizes)))
     staging.put(len(tallies), "scenarios")
-    if simulation.checkpoint(staging).exists():
-        done = simulation.load_tallies(staging)[0].repeats
+    if folder.checkpoint(staging).exists():
+        done = folder.load_tallies(staging)[0].repeats
         if done <= trials.design.repeats_wanted:
             return done
-    simulation.save_tallies(staging, tallies)
+    folder.save_tallies(staging, tallies)
     return 0
 
 
@@ -48,20 +48,20 @@ def repeat(staging: Staging, slot: int, start: int, stop: int) -> None:
 @stage("add up the repeats")
 def add_up(staging: Staging, slots: int) -> int:
     """In the order of the repeats, however they were shared out. Gives the number done."""
-    tallies = simulation.load_tallies(staging)
+    tallies = folder.load_tallies(staging)
     for slot in range(slots):
         for number, terms in staging.get("terms", str(slot)).items():
             for tally, own in zip(tallies, terms, strict=True):
                 if number == tally.repeats:  # a retry must not count a repeat twice
                     tally.add(own)
-    simulation.save_tallies(staging, tallies)
+    folder.save_tallies(staging, tallies)
     return tallies[0].repeats
 
 
 @stage("write the tables and the report")
 def publish(staging: Staging) -> Path:
-    scenarios, tallies = _scenarios(staging), simulation.load_tallies(staging)
+    scenarios, tallies = _scenarios(staging), folder.load_tallies(staging)
     remarks = [remark for scenario in scenarios for remark in scenario.remarks]
-    about = simulation.simulation_table(staging, tallies[0].repeats, remarks)
+    about = folder.simulation_table(staging, tallies[0].repeats, remarks)
     tables = result_tables(_trials(staging), scenarios, tallies)
-    return simulation.publish(staging, {"simulation": about, **tables})
+    return folder.publish(staging, {"simulation": about, **tables})

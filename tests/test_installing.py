@@ -12,6 +12,7 @@ import pytest
 from harness import environment
 
 ROOT = Path(__file__).parents[1]
+FOLDERS = ["audit", "cli", "expectations", "flows", "intake", "ratiocore", "tasks"]
 UV = os.environ.get("UV") or shutil.which("uv")
 
 
@@ -26,8 +27,15 @@ def test_the_demo_runs_from_a_wheel_with_nothing_compiled(tmp_path):
     call(UV, "build", "--wheel", "--out-dir", "dist", "clone")
     call(UV, "venv", "--python", sys.executable, "env")
     call(UV, "pip", "install", "--python", "env", "--no-deps", *tmp_path.glob("dist/*.whl"))
-    shutil.rmtree(tmp_path / "clone")
     [packages] = tmp_path.glob("env/lib/*/site-packages")
+    sources = [
+        f for folder in FOLDERS for f in (tmp_path / "clone" / folder).rglob("*") if f.is_file()
+    ]
+    installed = [
+        f for f in packages.glob("ratio[cf]???/**/*") if f.is_file() and f.suffix != ".pyc"
+    ]
+    assert sorted(f.name for f in installed) == sorted(f.name for f in sources)
+    shutil.rmtree(tmp_path / "clone")
     assert {p.name for p in packages.glob("[a-z]*") if "-" not in p.name} == {
         "ratiocore",
         "ratioflow",

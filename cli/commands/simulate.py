@@ -13,7 +13,7 @@ def _option(metavar: str, help: str, default: str | bool = True) -> Any:
 
 
 def _conclude(folder: Path, as_json: bool) -> None:
-    from ..audit.simulation_report import DATABASE, REPORT, Results, verdict
+    from ..audit.simulation.report import DATABASE, REPORT, Results, verdict
     from ..terminal import Printer, print_json, short
 
     results, printer = Results.read(folder), Printer(messages=as_json)
@@ -58,7 +58,7 @@ def command(
 
     An interrupted study resumes when the same command is given again.
     """
-    from ratiocore.simulation import design_of
+    from ratiocore.simulation.design import design_of
 
     from ..intake.config import load_config
     from ..launch import call

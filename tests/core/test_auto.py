@@ -8,7 +8,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import ratiocore
-from ratiocore.methods import auto, auto_choice, auto_routes
+from ratiocore.methods.auto import choice as auto_choice
+from ratiocore.methods.auto import model as auto
+from ratiocore.methods.auto import routes as auto_routes
 
 BY = ["costs", "staff"]
 

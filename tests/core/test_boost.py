@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import ratiocore
-from ratiocore.methods import boost
+from ratiocore.methods.boost import model as boost
 
 SPLIT = 146_731
 BY = ["turnover", "employees"]

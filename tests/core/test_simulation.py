@@ -10,12 +10,12 @@ import ratiocore
 from ratiocore.frames import census_of
 from ratiocore.methods import methods
 from ratiocore.settings import Plan, Rule
-from ratiocore.simulation import design_of, with_method
-from ratiocore.simulation_advice import as_toml
-from ratiocore.simulation_protocols import scenarios_of
-from ratiocore.simulation_tables import result_tables
-from ratiocore.simulation_tally import Tally
-from ratiocore.simulation_trials import Trials
+from ratiocore.simulation.advice import as_toml
+from ratiocore.simulation.design import design_of, with_method
+from ratiocore.simulation.protocols import scenarios_of
+from ratiocore.simulation.tables import result_tables
+from ratiocore.simulation.tally import Tally
+from ratiocore.simulation.trials import Trials
 
 LEVELS = ["division", "group"]
 

@@ -7,8 +7,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import ratiocore
-from ratiocore import uncertainty
-from ratiocore.methods import auto_choice
+from ratiocore.methods.auto import choice as auto_choice
+from ratiocore.uncertainty import assessment as uncertainty
 
 LEVELS = ["group"]
 

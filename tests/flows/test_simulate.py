@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from harness import RULES, census, environment, finished, spawn, wait_for, write_project
-from ratiocore.simulation_trials import Trials
+from ratiocore.simulation.trials import Trials
 
 QUICK = ["--methods", "ratio,means", "--json"]
 

@@ -1,0 +1,1 @@
+"""A simulation's folder and report."""

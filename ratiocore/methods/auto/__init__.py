@@ -1,0 +1,5 @@
+"""The method `auto`."""
+
+from .model import METHODS
+
+__all__ = ["METHODS"]

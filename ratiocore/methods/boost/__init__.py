@@ -1,0 +1,5 @@
+"""The method `boost`."""
+
+from .model import METHODS
+
+__all__ = ["METHODS"]

@@ -1,0 +1,1 @@
+"""What completed records must satisfy: bounds, balances, gates; and the last resort."""

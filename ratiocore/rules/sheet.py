@@ -1,0 +1,120 @@
+"""Several targets side by side, at the records where any of them has a gap."""
+
+import numpy as np
+
+from ..arrays import Flags, Floats, Ints
+from ..census import Census
+from ..edits import not_applicable
+from ..ledger import Ledger, Suspicion
+from ..settings import Plan
+from ..steps import Action, apply
+
+
+def completed(census: Census, ledgers: dict[str, Ledger], column: str, positions: Ints) -> Floats:
+    """A column at the sorted positions, which must include all its gaps, with those filled."""
+    values = census.amounts[column][positions]
+    if column in ledgers:
+        values[np.searchsorted(positions, ledgers[column].positions)] = ledgers[column].value
+    return values
+
+
+class Sheet:
+    """A cell is *free* while it may still be moved. Reported and settled cells never are."""
+
+    def __init__(
+        self, census: Census, plan: Plan, ledgers: dict[str, Ledger], positions: Ints
+    ) -> None:
+        self.census, self.ledgers, self.positions = census, ledgers, positions
+        self.rules = plan.rules
+        self.balances = [balance for balance in plan.balance if balance.total in ledgers]
+        self.implied: dict[str, tuple[Floats, Floats]] = {}  # by the other rules: see `narrow`
+        self.values = {name: completed(census, ledgers, name, positions) for name in ledgers}
+        self.free: dict[str, Flags] = {}
+        self.cells: dict[str, Ints] = {}
+        for name, ledger in ledgers.items():
+            self.cells[name] = cells = np.full(len(positions), -1)
+            cells[np.searchsorted(positions, ledger.positions)] = np.arange(len(ledger.positions))
+            self.free[name] = np.append(~ledger.settled, False)[cells]
+            absent = not_applicable(census, self.rules[name])[positions] & (cells < 0)
+            self.values[name][absent & np.isnan(self.values[name])] = 0  # it adds nothing to a sum
+
+    def known(self, column: str) -> Flags:
+        return ~np.isnan(self.values[column])
+
+    def bound(self, limit: float | str | None) -> Floats:
+        """A constant or a column, at each record; NaN for no bound."""
+        if not isinstance(limit, str):
+            return np.full(len(self.positions), np.nan if limit is None else limit)
+        return self.values.get(limit, self.census.amounts[limit][self.positions])
+
+    def own_limits(self, column: str, firm: bool = False) -> tuple[Floats, Floats]:
+        """What its own rule allows. With `firm`, a column that may still move is no bound."""
+        rule = self.rules[column]
+        low, high = (
+            np.where(self.free[limit], np.nan, self.bound(limit))
+            if firm and isinstance(limit, str) and limit in self.free
+            else self.bound(limit)
+            for limit in (rule.min, rule.max)
+        )
+        return np.fmax(low, -np.inf if rule.signed else 0.0), np.fmin(high, np.inf)
+
+    def limits(self, column: str, firm: bool = False) -> tuple[Floats, Floats]:
+        """The least and the greatest value allowed."""
+        low, high = self.own_limits(column, firm)
+        least, most = self.implied.get(column, (low, high))
+        return np.fmin(np.fmax(low, least), most), np.fmax(np.fmin(high, most), least)
+
+    def suspect(self, column: str) -> Flags:
+        return np.append(self.ledgers[column].suspicion > 0, False)[self.cells[column]]
+
+    def pass_suspicion(self, column: str, where: Flags, sources: list[str]) -> None:
+        doubted = where & ~self.suspect(column) & np.any([self.suspect(s) for s in sources], axis=0)
+        self.ledgers[column].suspicion[self.cells[column][doubted]] = Suspicion.INHERITED
+
+    def restart(self, column: str, where: Flags, method: str) -> None:
+        self.ledgers[column].restart(self.cells[column][where], method)
+
+    def step(
+        self,
+        column: str,
+        where: Flags,
+        operation: str,
+        action: Action,
+        operand: Floats | float,
+        factor: Floats | float = 1.0,
+        note: str = "",
+    ) -> None:
+        ledger, cells = self.ledgers[column], self.cells[column][where]
+        operands, factors = (np.broadcast_to(a, where.shape)[where] for a in (operand, factor))
+        ledger.step(cells, operation, action, operands, factors, note)
+        self.values[column][where] = ledger.value[cells]
+
+    def rounded(self, column: str, values: Floats) -> Floats:
+        decimals = self.rules[column].round
+        if decimals is None:
+            return values
+        return apply(Action.ROUND, values, np.array(float(decimals)), values)
+
+    def round(self, column: str, where: Flags) -> None:
+        if (decimals := self.rules[column].round) is not None:
+            values = self.values[column]
+            moves = where & self.known(column) & (self.rounded(column, values) != values)
+            self.step(column, moves, "rounding", Action.ROUND, float(decimals))
+
+    def confine(self, column: str, where: Flags) -> None:
+        """Round the values and bring them within their bounds, to a rounded value inside."""
+        self.round(column, where)
+        rule, (low, high) = self.rules[column], self.limits(column)
+        unit = 10.0 ** -(rule.round or 0)
+        for action, limit, inward, name in (
+            (Action.AT_MOST, high, -1, rule.max),
+            (Action.AT_LEAST, low, 1, rule.min),
+        ):
+            beyond = where & (inward * self.values[column] < inward * limit)
+            inside = self.rounded(column, limit)
+            stepped = self.rounded(column, inside + inward * unit)
+            inside = np.where(inward * inside < inward * limit, stepped, inside)
+            stated = limit == self.bound(name)
+            for moves, note in ((stated, name), (~stated, "what the other rules leave")):
+                text = note if isinstance(note, str) else ""
+                self.step(column, beyond & moves, "bound", action, inside, note=text)

@@ -1,0 +1,1 @@
+"""Intervals for imputed values, and standard errors for totals."""

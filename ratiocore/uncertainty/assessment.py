@@ -1,0 +1,186 @@
+"""How far off an imputed value may be, judged by the errors that its method makes on donors.
+
+Errors are taken relative to the value, and compared among values from the same predictor and of
+about the same size. Each domain then gets its own spread and bias, as far as its donors show.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..arrays import Flags, Floats, Ints
+from ..census import Census
+from ..ledger import Ledger
+from ..pooling import FOLDS, pooled_means
+from ..study import Study
+from .trials import (
+    CrossValidated,
+    Trials,
+    by_domain,
+    by_predictor,
+    donors_among,
+    sample,
+)
+
+COVERAGE = 0.9
+SAMPLE = 30_000
+UNIT_ERROR = 100.0  # a donor this many times off is taken to be keyed wrongly
+BAND_TRIALS = 100  # the fewest trials in a band of sizes
+BAND_EDGES = (0.1, 0.25, 0.5, 0.75, 0.9, 0.97)
+LEAST_TRIALS = 2
+BY_ZERO_RULE = 2  # the kind of value that is 0 because its predictor is
+PARENT_TRIALS = 20.0  # a parent domain's figure counts as this many of a domain's own trials
+LARGEST_ERROR = 10.0  # in a variance or a bias, no error counts for more than this × the 90 % point
+
+
+@dataclass(frozen=True)
+class _Errors:
+    """The distribution of (truth − value) / (size × the leaf's spread)."""
+
+    edges: Floats  # of the bands of size
+    low: Floats  # by band
+    high: Floats
+    mean: Floats
+    deviation: Floats
+    spread: Floats  # by leaf
+    lean: Floats  # by leaf: its mean less the band's, in deviations
+
+
+def _sizes(by_x: bool, value: Floats, x: Floats) -> Floats:
+    """What errors are relative to: the value, or x where the value may be 0 and no surer for it."""
+    sizes = x if by_x else value
+    return np.where(sizes > 0, sizes, 1.0)
+
+
+def _band_edges(sizes: Floats) -> Floats:
+    kept = [0.0]
+    for edge in BAND_EDGES:
+        if min(edge - kept[-1], 1 - edge) * len(sizes) >= BAND_TRIALS:
+            kept.append(edge)
+    edges = np.unique(np.quantile(sizes, kept[1:], method="lower"))
+    return np.asarray(edges[edges < sizes.max()])
+
+
+def _interval(errors: Floats) -> tuple[float, float]:
+    """Ranks of n + 1, as a new error is as likely to fall in any of the n + 1 spaces.
+
+    Where many errors tie at the lower end (true zeros), the upper tail gets what that one spares.
+    """
+    errors, spaces = np.sort(errors), len(errors) + 1
+    low = errors[max(round((1 - COVERAGE) / 2 * spaces), 1) - 1]
+    below = np.searchsorted(errors, low)
+    high = errors[min(below + round(COVERAGE * spaces), len(errors) - 1)]
+    return min(low, 0.0), max(high, 0.0)
+
+
+def _usual(errors: Floats) -> float:
+    """The 90 % point of the errors that are not 0."""
+    return float(np.quantile(np.abs(errors[errors != 0]), COVERAGE)) if errors.any() else 1.0
+
+
+def _sound(trials: Trials, signed: bool) -> Flags:
+    """The trials that got a value, and in which neither side was keyed in the wrong unit."""
+    given, reported = np.abs(trials.given), np.abs(trials.reported)
+    tried = ~np.isnan(given)
+    if signed and (known := tried & (reported > 0) & (trials.x > 0)).any():
+        given = trials.x * np.median(reported[known] / trials.x[known])
+    off = (reported > UNIT_ERROR * given) | (given > UNIT_ERROR * reported)
+    return np.asarray(tried & (~off | (given == 0) | (reported == 0)))
+
+
+def _errors_of(census: Census, trials: Trials, by_x: bool) -> _Errors:
+    sizes = _sizes(by_x, trials.given, trials.x)
+    errors = (trials.reported - trials.given) / sizes
+    edges = _band_edges(sizes)
+    bands = np.searchsorted(edges, sizes)
+    members = [np.flatnonzero(bands == band) for band in range(len(edges) + 1)]
+
+    folds = np.arange(len(errors)) % FOLDS  # not a model's own: its trials may all be of one
+
+    def pooled(values: Floats, weights: Floats) -> Floats:
+        return pooled_means(census, trials.leaves, folds, values, weights, PARENT_TRIALS)
+
+    usual = np.array([_usual(errors[own]) for own in members])[bands]
+    spread = pooled(np.clip(np.abs(errors) / usual, 0.01, 2.0), np.ones(len(errors)))
+    errors /= spread[folds, trials.leaves]
+    low, high = np.array([_interval(errors[own]) for own in members]).T
+
+    cap = LARGEST_ERROR * np.array([_usual(errors[own]) for own in members])[bands]
+    errors = np.clip(errors, -cap, cap)
+    mean, square = (np.bincount(bands, e) / np.bincount(bands) for e in (errors, errors**2))
+    lean = (errors - mean[bands]) / np.sqrt(np.where(square > 0, square, 1.0))[bands]
+    lean = pooled(lean, np.minimum(sizes / np.quantile(sizes, 0.9), 1.0))
+    return _Errors(edges, low, high, mean, np.sqrt(square), spread[FOLDS], lean[FOLDS])
+
+
+def _enter(ledger: Ledger, cells: Ints, x: Floats, errors: _Errors, by_x: bool) -> None:
+    value, leaves = ledger.value[cells], ledger.leaves[cells]
+    sizes = _sizes(by_x, value, x)
+    bands = np.searchsorted(errors.edges, sizes)
+    sizes *= errors.spread[leaves]
+    ledger.lower[cells] = value + sizes * errors.low[bands]
+    ledger.upper[cells] = value + sizes * errors.high[bands]
+    ledger.own_error[cells] = own = sizes * errors.deviation[bands]
+    ledger.shared_error[cells] = sizes * errors.mean[bands] + own * errors.lean[leaves]
+
+
+def _add_fits_error(census: Census, ledger: Ledger) -> None:
+    """m gaps filled from n donors share their mean's error: σ²m + σ²m²/n = m · σ²(1 + m/n)."""
+    gaps = np.bincount(ledger.leaves, minlength=census.leaf_count)
+    donors = census.roll_up(np.diff(census.bounds) - gaps)
+    domains = np.maximum(ledger.domain, 0)
+    users = np.bincount(domains, minlength=len(donors))
+    ledger.own_error *= np.sqrt(1 + users / np.maximum(donors, 1))[domains]
+
+
+def _groups(study: Study, ledger: Ledger) -> Iterator[tuple[Ints, Floats, Trials]]:
+    """Cells whose values came about in one way, with their predictor and the trials like them."""
+    left = ~np.isnan(ledger.value) & ~ledger.settled
+    others = []
+    for model in ledger.models:
+        if isinstance(model, CrossValidated):
+            for cells, x, trials in model.trials(study, ledger):
+                yield cells[left[cells]], x[left[cells]], trials
+                left[cells] = False
+        else:
+            others.append(model)
+    if not left.any():
+        return
+    donors = donors_among(study, sample(study.census, SAMPLE))
+    plain = study.predict(ledger.positions) if others else ledger  # a model may clear `predictor`
+    for predictor in range(len(study.rule.predictors)):
+        if len(cells := np.flatnonzero(left & (plain.predictor == predictor))):
+            yield cells, plain.predictor_value[cells], by_predictor(donors, predictor, others)
+    if len(cells := np.flatnonzero(left & (plain.predictor < 0))):
+        trials = by_domain(donors, ledger.domain[cells], ledger.value[cells])
+        yield cells, np.ones(len(cells)), trials
+
+
+def _assess_group(study: Study, ledger: Ledger, cells: Ints, x: Floats, trials: Trials) -> None:
+    """Values of 0 err in another way than the rest, and those from a predictor of 0 in a third."""
+    signed = bool(study.rule.signed)
+    trials = trials.where(_sound(trials, signed))
+    kinds, tried = (
+        (given == 0).astype(np.int8) + (sizes == 0)
+        for given, sizes in ((ledger.value[cells], x), (trials.given, trials.x))
+    )
+    for kind in np.flatnonzero(np.bincount(kinds)):
+        own, like, by_x = kinds == kind, tried == kind, signed or bool(kind)
+        if like.sum() < LEAST_TRIALS and kind != BY_ZERO_RULE:
+            like, by_x = tried != BY_ZERO_RULE, True
+        if like.sum() >= LEAST_TRIALS:
+            errors = _errors_of(study.census, trials.where(like), by_x)
+            _enter(ledger, cells[own], x[own], errors, by_x)
+        elif kind == BY_ZERO_RULE:  # the rule holds only where 90 % of such reporters have 0
+            ledger.lower[cells[own]] = ledger.upper[cells[own]] = 0
+
+
+def assess(study: Study, ledger: Ledger) -> None:
+    """Give each value that `refine` left its 90 % interval and its share of a total's error."""
+    for group in _groups(study, ledger):
+        _assess_group(study, ledger, *group)
+    if not study.rule.signed:
+        np.maximum(ledger.lower, 0.0, out=ledger.lower)
+    _add_fits_error(study.census, ledger)
+    ledger.models = []
