@@ -23,7 +23,7 @@ def planted(ratioflow, tmp_path_factory):
     return ratioflow("run", config, "--json").folder, frame
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="module")
 def browser():
     if not (chromium := shutil.which("chromium")):
         pytest.skip("no `chromium` on the PATH to open the report in")
