@@ -108,6 +108,16 @@ class Amount:
         cast = f"CASE WHEN {plain} THEN try_cast({text} AS DOUBLE) END"
         return f"coalesce({self.column.number}, {cast})" if self.column.number else cast
 
+    @property
+    def if_plain(self) -> tuple[str, str]:
+        """A shorter way for text: its one step, and a value that raises unless it is plain."""
+        a = self.alias
+        sure = f"isfinite({a}_number) AND strlen({a}_text) <= 15"
+        return (
+            f"{self._text()} AS {a}_text, {self._plain()} AS {a}_number",
+            f"CASE WHEN {sure} THEN {a}_number WHEN {a}_text IS NOT NULL THEN error('odd') END",
+        )
+
     def _tidy(self) -> str:
         """ASCII with any sign in front and no currency, or NULL for a gap."""
         text = f"trim(translate({self.alias}_text, {literal(WIDE)}, {literal(NARROW)}))"

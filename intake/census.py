@@ -1,6 +1,6 @@
 """From the records in DuckDB to ratiocore's arrays, one column at a time."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import numpy as np
@@ -60,10 +60,12 @@ def _classify(connection: Connection, extract: Extract) -> tuple[Ints, list[Leve
     return leaf, levels
 
 
-def read_census(connection: Connection, extract: Extract, ids: pa.ChunkedArray) -> Census:
-    """The records arranged, with no amounts yet."""
+def read_census(
+    connection: Connection, extract: Extract, ids: Callable[[], pa.ChunkedArray]
+) -> Census:
+    """The records arranged, with no amounts yet. The ids are fetched beside the codes."""
     ordered, classified = side_by_side(
-        lambda: sort_ids(ids), lambda: _classify(connection, extract)
+        lambda: sort_ids(ids()), lambda: _classify(connection, extract)
     )
     return arrange(*ordered, *classified)
 

@@ -73,7 +73,9 @@ def ingest(
         if not any(h[column].name for h in headers) and not _any_value(connection, stored[column]):
             del stored[column]
     _write_view(connection, stored, list(loader.derived))
-    _write_originals(connection, {amount: stored[amount] for amount in amounts})
+    _write_originals(
+        connection, {} if loader.plain else {amount: stored[amount] for amount in amounts}
+    )
     _write_names(connection, lookups)
     _check_lookups(config, connection, levels)
     rows = 0

@@ -24,7 +24,10 @@ from .table import Table, key, trimmed
 STORED = "stored_records"
 """Its columns are numbered, so that none can hide DuckDB's rowid, which counts the records."""
 
+UNREAD = (duckdb.InvalidInputException, duckdb.NotImplementedException)
+
 T = TypeVar("T")
+Fingerprints = Mapping[Path, Future[tuple[str, int, int]]]
 
 
 def fingerprint(path: Path) -> tuple[str, int, int]:
@@ -43,7 +46,7 @@ def scanning(table: Table, scan: Callable[[Table], T]) -> tuple[Table, T]:
     """Scan a table, or else its tidied form; and say which it was."""
     with blaming(table.path):
         if table.tidied:
-            with suppress(duckdb.InvalidInputException, duckdb.NotImplementedException):
+            with suppress(*UNREAD):
                 return table, scan(table)
             table = table.tidied()
         return table, scan(table)
@@ -61,6 +64,9 @@ class Loader:
     derived: Mapping[str, str] = field(default_factory=dict)
     """More columns to store, as SQL over the others."""
 
+    plain: bool = False
+    """Whether every amount is a bare number, so that those columns were not needed."""
+
     @property
     def stored(self) -> dict[str, str]:
         return {name: f"v{n}" for n, name in enumerate(self.headers[0])}
@@ -77,6 +83,8 @@ class Loader:
         with ThreadPoolExecutor(1) as pool:
             paths = dict.fromkeys(p for table in tables for p in (table.path, table.scanned) if p)
             prints = {path: pool.submit(fingerprint, path) for path in paths}
+            if files := self._fill_if_plain(tables, marks, prints):
+                return files
             files = self._fill(tables, marks, prints)
             shown, start = [], 0
             for table, file, mark in zip(tables, files, marks, strict=True):
@@ -87,15 +95,30 @@ class Loader:
                 files = self._fill(tables, shown, prints)
         return files
 
+    def _fill_if_plain(
+        self, tables: list[Table], marks: Sequence[str], prints: Fingerprints
+    ) -> list[File]:
+        """A third quicker for a clean text file. It gives up at the first amount that is not."""
+        settled = all(t.scanned and t.usual_decimal == "." for t in tables) and {*marks} == {"."}
+        self.plain = bool(settled and self.amounts and not any(map(self._missing, self.amounts)))
+        with suppress(*UNREAD):  # the full way will meet any real fault again, and name it
+            return self._fill(tables, marks, prints) if self.plain else []
+        self.plain = False
+        self.connection.execute(f"DROP TABLE IF EXISTS {STORED}")
+        return []
+
     def _fill(
         self,
         tables: list[Table],
         marks: Sequence[str],
-        prints: Mapping[Path, Future[tuple[str, int, int]]],
+        prints: Fingerprints,
     ) -> list[File]:
         files = []
         for n, mark in enumerate(marks):
-            table, rows = scanning(tables[n], partial(self._insert, n, mark))
+            insert = partial(self._insert, n, mark)
+            table, rows = (
+                (tables[n], insert(tables[n])) if self.plain else scanning(tables[n], insert)
+            )
             if not rows:
                 raise InputError(
                     f"{table.path} has a header but no records. Check that it was delivered whole."
@@ -131,6 +154,9 @@ class Loader:
             column = header[name]
             if name in self.amounts:
                 amounts.append(amount := Amount(column, alias, mark, self._missing(name)))
+                if self.plain:
+                    values.append(f"{amount.if_plain[1]} AS {alias}")
+                    continue
                 shows = "0" if self.source.decimal else amount.shows
                 values += [
                     f"{amount.value} AS {alias}",
@@ -146,6 +172,8 @@ class Loader:
                 alike = len({other[name].type for other in self.headers}) == 1
                 values.append(f"{column.sql if alike else column.text} AS {alias}")
         source = with_steps(table.source, amounts)
+        if self.plain:
+            source = f"(SELECT *, {', '.join(a.if_plain[0] for a in amounts)} FROM {table.source})"
         derived = "".join(f", {sql} AS {alias}" for alias, sql in self.derived.items())
         return f"SELECT *{derived} FROM (SELECT {', '.join(values)} FROM {source})"
 

@@ -2,7 +2,6 @@
 
 from ratiocore import fitting, tables
 from ratiocore.census import Census, Level
-from ratiocore.edits import open_cells
 from ratiocore.finishing import refine, settle
 from ratiocore.settings import Rule
 from ratiocore.study import Study
@@ -40,8 +39,7 @@ def fit(staging: Staging, target: str, level: str) -> None:
 def impute(staging: Staging, target: str, level: str) -> None:
     """Fill the gaps as if this were the finest level. The finest level's values are kept."""
     census, rule, start = _subject(staging, target, level)
-    cells = open_cells(census, rule, staging.get("edits"))
-    ledger = _study(staging, census, rule, start).predict(cells)
+    ledger = _study(staging, census, rule, start).predict(staging.get("gaps", target))
     staging.put(imputed_by_leaf(census, ledger), "level total", target, level)
     if start is census.levels[-1]:
         staging.put(ledger, "ledger", target)
@@ -72,4 +70,3 @@ def finish(staging: Staging, target: str) -> None:
         put("imputations", name, tables.imputations_table(census, predictors, ledger, edits))
         put("later_steps", name, tables.later_steps_table(census, ledger))
         staging.put(ledger.failures, "failures", name)
-        staging.put(ledger.positions, "positions", name)

@@ -6,13 +6,14 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+import pyarrow as pa
 
 from ratiocore import tables
 from ratiocore.arrays import Floats
 from ratiocore.census import Census
 from ratiocore.checks import check_overrides, decided_rows
 from ratiocore.compiled import on_all_cores
-from ratiocore.edits import decide, prepare
+from ratiocore.edits import decide, open_cells, prepare
 from ratiocore.ledger import Failure, Reason
 from ratiocore.settings import PREVIOUS, Plan
 from ratiocore.thousands import find_unit_errors
@@ -89,9 +90,12 @@ def arrange(staging: Staging) -> None:
     config, extract = staging.config, staging.get("extract")
     settings, findings = config.settings, staging.get("validated")
     with staging.connect() as connection:
-        staging.put(read_ids(connection, settings.extract.id), "ids")
-        ids = staging.get("ids")
-        census = read_census(connection, extract, ids)
+
+        def staged_ids() -> pa.ChunkedArray:
+            staging.put(read_ids(connection, settings.extract.id), "ids")
+            return staging.get("ids")
+
+        census, ids = read_census(connection, extract, staged_ids), staging.get("ids")
         check_overrides(census, settings)
         positions = census.positions_of(slice(None))
 
@@ -119,6 +123,10 @@ def arrange(staging: Staging) -> None:
     staging.put(census, "census")
     staging.put(edits := decided + prepared, "edits")
     staging.put(findings, "findings")
+    on_all_cores(
+        lambda r: staging.put(open_cells(census, r, edits), "gaps", r.target),
+        settings.rules.values(),
+    )
     staging.put(_failures(census, settings, findings), "failed validation")
 
     with staging.connect() as connection:

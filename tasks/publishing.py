@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 
+from ratiocore.compiled import side_by_side
 from ratiocore.totals import domains_table
 
 from ..audit import folder
@@ -61,7 +62,7 @@ def _domains(
     for target in staging.config.settings.rules:
         failures = staging.get("failures", target)
         if scope is None:
-            cells, positions = staging.get("imputations", target), staging.get("positions", target)
+            cells, positions = staging.get("imputations", target), staging.get("gaps", target)
         else:  # the totals of a rerun are those of the cells that it ends up with
             failures = {d: failure for d, failure in failures.items() if census.label(d) in scope}
             query = f"SELECT * EXCLUDE (id) FROM imputations WHERE target = {literal(target)}"
@@ -86,11 +87,17 @@ def tabulate(staging: Staging, origin: Origin) -> None:
     parent = Run.open(origin.before) if origin.before and origin.is_parent else None
     scope, lineage = staging.get("scope") if parent else [], _lineage(parent)
     with staging.connect() as connection:
-        _write_results(connection, staging)
         if parent:
+            _write_results(connection, staging)
             levels = [level.name for level in staging.get("census").levels]
             inherit(connection, parent, scope, levels, staging.run_id)
-        write(connection, "domains", _domains(connection, staging, {*scope} if parent else None))
+            domains = [*_domains(connection, staging, {*scope})]
+        else:
+            _, domains = side_by_side(
+                lambda: _write_results(connection, staging),
+                lambda: [*_domains(connection, staging, None)],
+            )
+        write(connection, "domains", domains)
         create_views(connection, settings, extract)
         query = "SELECT count(DISTINCT (level, domain)) FROM domains WHERE status = 'failed'"
         failed = connection.execute(query).fetchall()[0][0]
