@@ -32,9 +32,8 @@ def _batches(connection: Connection, sql: str) -> Iterator[tuple[slice, pa.Array
 
 
 def read_ids(connection: Connection, id: str) -> pa.ChunkedArray:
-    """In one piece, so that taking from it copies nothing more."""
-    pieces = [ids.cast(pa.large_string()) for _, ids in _batches(connection, name(id))]
-    return pa.chunked_array([pa.concat_arrays(pieces)])
+    ids = pa.chunked_array([piece for _, piece in _batches(connection, name(id))])
+    return ids if ids.nbytes < 2**31 else ids.cast(pa.large_string())  # `take` joins the pieces
 
 
 def read_amounts(connection: Connection, column: str, positions: Ints) -> Floats:

@@ -121,8 +121,8 @@ class Census:
 
     def positions_of(self, rows: Ints | slice) -> Ints:
         """Where the extract's rows stand, in the order given."""
-        positions = np.empty(len(self), self.rows.dtype)
-        positions[self.rows] = np.arange(len(self), dtype=self.rows.dtype)
+        positions = np.empty_like(self.rows)
+        _invert(self.rows, positions)
         return positions[rows]
 
     def donated(self, column: str) -> Floats:
@@ -150,6 +150,12 @@ def _encode(column: pd.Series) -> tuple[Ints, list[str]]:
 
 
 @kernel
+def _invert(rows: Ints, positions: Ints) -> None:
+    for position, row in enumerate(rows):
+        positions[row] = position
+
+
+@kernel
 def _leaf_bounds(leaf: Ints, leaves: int) -> Ints:
     bounds = np.zeros(leaves + 1, np.int64)
     for number in leaf:
@@ -158,11 +164,11 @@ def _leaf_bounds(leaf: Ints, leaves: int) -> Ints:
 
 
 @kernel
-def _group_by_leaf(order: Ints, leaf: Ints, bounds: Ints, rows: Ints) -> None:
+def _group_by_leaf(order: Ints, leaf: Ints, keys: Keys, census: tuple[Ints, Ints, Keys]) -> None:
     """A counting sort, which keeps the order within each leaf."""
-    free = bounds.copy()
+    free, rows, placed_keys = census[0].copy(), census[1], census[2]
     for row in order:
-        rows[free[leaf[row]]] = row
+        rows[free[leaf[row]]], placed_keys[free[leaf[row]]] = row, keys[row]
         free[leaf[row]] += 1
 
 
@@ -189,6 +195,6 @@ def sort_ids(ids: pa.ChunkedArray) -> tuple[Keys, Ints]:
 def arrange(keys: Keys, order: Ints, leaf: Ints, levels: list[Level]) -> Census:
     """A census with no amounts yet, from the results of `sort_ids` and `classify`."""
     bounds = _leaf_bounds(leaf, len(levels[0].of_leaf))
-    rows = np.empty(len(keys), np.int32)
-    _group_by_leaf(order, leaf, bounds, rows)
-    return Census(levels, bounds, rows, keys[rows])
+    arrays = bounds, np.empty(len(keys), np.int32), np.empty_like(keys)
+    _group_by_leaf(order, leaf, keys, arrays)
+    return Census(levels, *arrays)
