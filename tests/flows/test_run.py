@@ -59,6 +59,13 @@ def test_the_run_is_whole_private_and_latest(ran):
     assert any(not r["success"] for r in json.loads((ran.folder / "validation.json").read_text()))
 
 
+def test_a_setgid_folder_shares_its_runs_with_its_group_only(ratioflow, tmp_path):
+    (tmp_path / "runs").mkdir()
+    (tmp_path / "runs").chmod(0o2750)
+    run = ratioflow("run", write_project(tmp_path), "--json").folder
+    assert [path.stat().st_mode & 0o777 for path in (run, run / "audit.duckdb")] == [0o750, 0o440]
+
+
 def test_exclusions_list_exactly_the_donors_that_each_fit_left_out(ran):
     mismatched = """FROM fits LEFT JOIN (SELECT target, predictor, level, domain, count(*) AS n
         FROM exclusions GROUP BY ALL) USING (target, predictor, level, domain)
