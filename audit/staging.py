@@ -5,7 +5,7 @@ import pickle
 import secrets
 import shutil
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from hashlib import sha256
@@ -113,4 +113,7 @@ def staged(out: Path, config: Config) -> Iterator[Staging]:
         staging.put(config, "config")
         yield staging
     finally:
-        shutil.rmtree(staging.root, ignore_errors=True)
+        root = staging.root
+        with suppress(OSError):  # so that a task that outlives Ctrl-C can add nothing to it
+            root = root.rename(f"{root}-gone")
+        shutil.rmtree(root, ignore_errors=True)

@@ -2,6 +2,7 @@
 
 import gc
 import importlib
+import logging
 import os
 import threading
 from collections.abc import Iterator
@@ -42,6 +43,7 @@ def _importing() -> Iterator[None]:
 
 def call(module: str, flow: str, **parameters: Any) -> "Outcome":
     """Call a flow of `ratioflow.flows`. A flow that did not get to its end raises."""
+    logging.raiseExceptions = False  # a task that outlives Ctrl-C logs to a handler that is closed
     for setting, value in QUIET_AND_PROMPT.items():
         os.environ.setdefault(setting, value)
     if not os.environ.get("PREFECT_API_URL"):

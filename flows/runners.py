@@ -20,7 +20,7 @@ def _dask_runner(address: str, staging: Staging) -> TaskRunner[Any]:
     try:
         from prefect_dask import DaskTaskRunner
     except ImportError:
-        raise InputError("--dask needs the extra: install ratioflow[dask].") from None
+        raise InputError('--dask needs an extra. In the checkout: pip install ".[dask]"') from None
     if address != "local":
         return DaskTaskRunner(address=address)
     cluster = {

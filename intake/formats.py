@@ -105,7 +105,7 @@ def read_statistical(kind: str, path: Path, reading: Reading) -> Table:
         import pyreadstat
     except ImportError:
         raise InputError(
-            f"{path}: SAS, Stata and SPSS files need an extra. Install `ratioflow[stats]`."
+            f'{path}: SAS, Stata and SPSS need an extra. In the checkout: pip install ".[stats]"'
         ) from None
     layout, folder = reading.layout, reading.folder()
     encoding = layout.encoding if "encoding" in layout.model_fields_set else None
