@@ -10,6 +10,7 @@ from ..intake.database import Connection, literal, name
 from .changes import column_types
 from .output import writing
 from .runs import Run, rows
+from .views import REPLACED
 
 OBSERVATION_STATUS = {"reported": "A", "imputed": "E", "missing": "O", "not_applicable": "M"}
 """SDMX's CL_OBS_STATUS."""
@@ -40,35 +41,35 @@ class Export:
         )
 
 
-def _as_written(export: Export, column: str, sql: str) -> str:
-    """Reported amounts with more digits than a DOUBLE holds get their own text back."""
-    cells = f"""(FROM originals JOIN (SELECT __row, __id FROM inputs) ON __row = row
-        ANTI JOIN edits USING (row, "column")
-        WHERE problem = 'rounded' AND "column" = {literal(column)})"""
-    if export.table != "completed" or not rows(export.connection, f"SELECT 1 FROM {cells} LIMIT 1"):
-        return sql
+def _written_forms(export: Export) -> dict[str, str]:
+    """For each column with amounts that a DOUBLE cannot hold, SQL for their text in the row `t`."""
+    if export.table != "completed":
+        return {}
     id = name(rows(export.connection, "SELECT id_column FROM run")[0]["id_column"])
-    return f"coalesce((SELECT text FROM {cells} o WHERE o.__id = t.{id}), {sql})"
+    cells = f"""(FROM originals JOIN (SELECT __row, __id FROM inputs) ON __row = row
+        ANTI JOIN (FROM edits WHERE {REPLACED}) USING (row, "column") WHERE problem = 'rounded')"""
+    columns = export.connection.execute(f'SELECT DISTINCT "column" FROM {cells}').fetchall()
+    own = f"SELECT o.text FROM {cells} o WHERE o.__id = t.{id}"
+    return {column: f'({own} AND o."column" = {literal(column)})' for (column,) in columns}
 
 
 def _csv(export: Export, path: Path) -> str | None:
-    columns, formulas = [], []
+    columns, formulas, written = [], [], _written_forms(export)
     for column, kind in export.types.items():
         sql = name(column)
         if kind == "DOUBLE":
             whole = f"{sql} = round({sql}) AND abs({sql}) < 1e18"
-            sql = _as_written(
-                export, column, f"if({whole}, {sql}::BIGINT::VARCHAR, {sql}::VARCHAR)"
-            )
+            sql = f"if({whole}, {sql}::BIGINT::VARCHAR, {sql}::VARCHAR)"
+            sql = f"coalesce({written[column]}, {sql})" if column in written else sql
         elif kind == "VARCHAR" and not export.verbatim:
             formulas.append(test := f"({sql} < 'A' AND regexp_full_match({sql}, '{FORMULA}'))")
             sql = f"if({test}, '''' || {sql}, {sql})"
         marked = f"'{column}" if column.startswith(("=", "@")) and not export.verbatim else column
         columns.append(f"{sql} AS {name(marked)}")
-    query = f"SELECT {', '.join(columns)} FROM ({export.query}) t"
-    if any("FROM (FROM originals" in column for column in columns):  # a subquery may reorder
-        numbered = f"SELECT *, row_number() OVER () AS __n FROM ({export.query})"
-        query = f"SELECT {', '.join(columns)} FROM ({numbered}) t ORDER BY __n"
+    source = f"({export.query}) t"
+    if written:  # their subqueries may reorder the rows
+        source = f"(SELECT *, row_number() OVER () AS __n FROM ({export.query})) t ORDER BY __n"
+    query = f"SELECT {', '.join(columns)} FROM {source}"
     export.connection.execute(f"COPY ({query}) TO {literal(str(path))} (FORMAT csv)")
     if marked_cells := formulas and export.scalar(" + ".join(f"count_if({f})" for f in formulas)):
         return (

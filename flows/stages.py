@@ -9,7 +9,7 @@ from ratiocore.settings import ALL
 
 from ..audit.staging import Staging
 from ..intake import delivery
-from ..tasks import imputing, loading, publishing, reporting
+from ..tasks import arranging, imputing, loading, publishing, reporting
 from .progress import Clock, say
 from .runners import mapping
 
@@ -30,7 +30,7 @@ def load(staging: Staging, files: list[Path], clock: Clock, records_before: int 
     if _never_compiled():
         say("  Compiling the numerical loops for this machine. Only the first run waits for it.")
     with clock.stage("arrange"):
-        loading.arrange(staging)
+        arranging.arrange(staging)
 
 
 def impute(staging: Staging, dask: str | None, clock: Clock) -> None:

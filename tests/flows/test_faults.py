@@ -13,7 +13,7 @@ from harness import census, environment, finished, query, spawn, wait_for, write
 WITHIN_STAGE = {
     "ingest": "ratioflow.intake.ingest._write_names",
     "validate": "ratioflow.expectations.validate._reject",
-    "arrange": "ratioflow.tasks.loading.prepare",
+    "arrange": "ratioflow.tasks.arranging.prepare",
     "exclude": "ratiocore.fitting.exclude",
     "fit": "ratiocore.fitting.fit",
     "impute": "ratioflow.tasks.imputing.settle",

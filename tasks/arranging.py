@@ -1,0 +1,106 @@
+"""The task that turns validated records into the census that the mapped tasks read."""
+
+from dataclasses import replace
+
+import numpy as np
+import pyarrow as pa
+
+from ratiocore import tables
+from ratiocore.arrays import Floats
+from ratiocore.census import Census
+from ratiocore.checks import check_overrides, decided_rows
+from ratiocore.compiled import on_all_cores
+from ratiocore.edits import decide, open_cells, prepare
+from ratiocore.ledger import Failure, Reason
+from ratiocore.settings import PREVIOUS, Plan
+from ratiocore.thousands import find_unit_errors
+
+from ..audit.staging import StagedAmounts, Staging
+from ..audit.tables import earlier_table, findings_table, with_ids, write
+from ..audit.views import create_inputs
+from ..expectations.findings import UNREADABLE, Finding
+from ..intake.census import read_amounts, read_census, read_ids, read_previous
+from .stage import stage
+
+
+def _failures(census: Census, plan: Plan, findings: list[Finding]) -> dict[str, dict[int, Failure]]:
+    """An unreadable amount fails the targets that use its column; an expectation fails all."""
+    failed: dict[str, dict[int, Failure]] = {target: {} for target in plan.rules}
+    domains = {census.label(domain): int(domain) for domain in np.unique(census.finest)}
+    used = {target: plan.columns_used_by(target) for target in failed}
+    for finding in findings:
+        if finding.severity == "fail_domain":
+            unreadable = finding.expectation == UNREADABLE
+            reason = Reason.UNREADABLE if unreadable else Reason.EXPECTATION
+            domain = domains[f"{finding.level}:{finding.domain}"]
+            for target, failures in failed.items():
+                if not unreadable or finding.column in used[target]:
+                    said = f"{failures[domain].message} " if domain in failures else ""
+                    failures[domain] = Failure(reason, f"{said}{finding}")
+    return failed
+
+
+def _matched(present: Floats) -> Finding:
+    matched = int(np.count_nonzero(present == 1))
+    message = f"{matched / len(present):.1%} of the records are matched in last period by id."
+    severity = "info" if 2 * matched >= len(present) else "warn"
+    return Finding("matched in last period", severity, None, matched, message)  # type: ignore[arg-type]
+
+
+def _lay_out(staging: Staging) -> Census:
+    """Stage the ids and each amount, and give the census without them."""
+    settings = staging.config.settings
+    with staging.connect() as connection:
+
+        def staged_ids() -> pa.ChunkedArray:
+            staging.put(read_ids(connection, settings.extract.id), "ids")
+            return staging.get("ids")
+
+        def stage_amounts(column: str) -> None:
+            staging.put(read_amounts(connection, column, positions), "amounts", column)
+
+        census = read_census(connection, staging.get("extract"), staged_ids)
+        check_overrides(census, settings)
+        positions = census.positions_of(slice(None))
+        on_all_cores(stage_amounts, settings.amount_columns)
+    return census
+
+
+def _with_amounts(staging: Staging, census: Census, findings: list[Finding]) -> Census:
+    """This period's and last period's. The share matched is added to the findings."""
+    config = staging.config
+    names, weight = config.settings.amount_columns, config.settings.extract.weight
+    for name, earlier in read_previous(config, census, staging.get("ids"), staging.scratch):
+        if name == PREVIOUS:
+            findings.append(_matched(earlier))
+        else:
+            staging.put(earlier, "amounts", name)
+            names = [*names, name]
+    amounts = StagedAmounts(staging, tuple(names))
+    return replace(census, amounts=amounts, weight=amounts[weight] if weight else None)
+
+
+@stage("arrange")
+def arrange(staging: Staging) -> None:
+    """Lay the records out as arrays, with last period, decisions and corrections applied."""
+    settings, findings = staging.config.settings, staging.get("validated")
+    census = _with_amounts(staging, _lay_out(staging), findings)
+    ids, decisions = staging.get("ids"), staging.get("decisions")
+    census, decided = decide(census, [*decisions.values()], decided_rows(decisions, settings, ids))
+    errors = find_unit_errors(census, settings.columns, settings.balance)
+    census, prepared = prepare(census, settings, errors)
+    edits = decided + prepared
+
+    staging.put(census, "census")
+    staging.put(edits, "edits")
+    staging.put(findings, "findings")
+    staging.put(_failures(census, settings, findings), "failed validation")
+    for target, rule in settings.rules.items():
+        staging.put(open_cells(census, rule, edits), "gaps", target)
+
+    with staging.connect() as connection:
+        write(connection, "edits", [with_ids(tables.edits_table(census, edits), ids)])
+        write(connection, "unit_errors", [with_ids(tables.unit_errors_table(census, errors), ids)])
+        write(connection, "earlier", [earlier_table(census)])
+        write(connection, "findings", [findings_table(findings)])
+        create_inputs(connection, settings, staging.get("extract"))
