@@ -15,7 +15,7 @@ Protocol = Literal["production", "wada", "pannekoek"]
 USUAL_RATE = 0.1
 USUAL_REPEATS = {"production": 100, "wada": 100, "pannekoek": 500}
 USUAL_METHODS = {
-    "production": ["ratio", "wada", "means", "huber", "boost"],
+    "production": ["ratio", "wada", "means", "huber", "boost", "auto"],
     "wada": ["A", "B", "B'"],
     "pannekoek": ["means", "median", "huber", "tukey"],
 }

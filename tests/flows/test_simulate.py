@@ -23,7 +23,7 @@ def same_bits(ran, other):
 @pytest.mark.parametrize(
     ("protocol", "name", "rows", "heading"),
     [
-        ("production", "overall", 2 * 5, "record error"),
+        ("production", "overall", 2 * 6, "record error"),
         ("wada", "wada_least_sum", 2 * 2 * 3, "least average deviation"),
         ("pannekoek", "pannekoek_table_3", 2 * 2 * 4, "Table 4"),
     ],
