@@ -2,16 +2,12 @@
 
 from pathlib import Path
 
-from ..intake.database import Connection, literal, name
+from ..intake.database import Connection, column_types, literal, name
 
 
 def attach(connection: Connection, database: Path) -> None:
     """Make another run's tables available as `old.<table>`."""
     connection.execute(f"ATTACH IF NOT EXISTS {literal(str(database))} AS old (READ_ONLY)")
-
-
-def column_types(connection: Connection, table: str) -> dict[str, str]:
-    return {row[0]: row[1] for row in connection.execute(f"DESCRIBE {table}").fetchall()}
 
 
 def _side(connection: Connection, prefix: str, other: str) -> tuple[str, int]:

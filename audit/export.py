@@ -6,8 +6,7 @@ from pathlib import Path
 
 from ratiocore.errors import InputError, suggestion
 
-from ..intake.database import Connection, literal, name
-from .changes import column_types
+from ..intake.database import Connection, column_types, literal, name
 from .output import writing
 from .runs import Run, rows
 from .views import REPLACED

@@ -13,8 +13,8 @@ from ratiocore.settings import Rule
 from ratiocore.tunings import tunings_of
 
 from ..intake.config import Document
-from ..intake.database import Connection
-from .changes import attach, column_types, find_changed_records
+from ..intake.database import Connection, column_types
+from .changes import attach, find_changed_records
 from .runs import Run
 
 GATES = {"max_imputed_share", "max_unfilled_share"}

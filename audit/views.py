@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from ratiocore.settings import ALL, REPLACING, Rule, earlier_terms
 
 from ..intake.config import Document
-from ..intake.database import Connection, literal, name
+from ..intake.database import Connection, column_types, literal, name
 from ..intake.extract import Extract
 from ..intake.placing import finest_domain
 
@@ -38,7 +38,7 @@ def _edited(connection: Connection, columns: list[str]) -> tuple[dict[str, str],
 def _inputs(connection: Connection, settings: Document, extract: Extract) -> str:
     """What the fits saw: each record's place in the classification, and its amounts."""
     values, joins = _edited(connection, settings.amount_columns)
-    earlier = [row[0] for row in connection.execute("DESCRIBE earlier").fetchall()][1:]
+    earlier = list(column_types(connection, "earlier"))[1:]
     if earlier:
         values |= {column: f"p.{name(column)}" for column in earlier}
         joins += " LEFT JOIN earlier p ON p.row = r.__row"

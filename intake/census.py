@@ -15,7 +15,7 @@ from ratiocore.previous import carried, earlier_columns, match, required_columns
 from ratiocore.settings import PREVIOUS, REPLACING
 
 from .config import Config
-from .database import Connection, arrow, connect, name
+from .database import Connection, arrow, column_types, connect, name
 from .delivery import previous_files
 from .extract import Extract
 from .ingest import ingest
@@ -72,7 +72,7 @@ def read_census(
 def _reported_in_run(connection: Connection, config: Config) -> tuple[str, list[str]]:
     """An earlier run's id column, and its columns that were read as amounts."""
     id = connection.execute("SELECT id_column FROM run").fetchall()[0][0]
-    kinds = dict(row[:2] for row in connection.execute("DESCRIBE records").fetchall())
+    kinds = column_types(connection, "records")
     return id, [c for c in earlier_columns(config.settings) if kinds.get(c) == "DOUBLE"]
 
 

@@ -34,6 +34,10 @@ def arrow(connection: Connection, query: str) -> "pa.Table":
     return connection.sql(query).to_arrow_table()
 
 
+def column_types(connection: Connection, table: str) -> dict[str, str]:
+    return {row[0]: row[1] for row in connection.execute(f"DESCRIBE {table}").fetchall()}
+
+
 def name(text: str) -> str:
     """`text` as an SQL identifier."""
     return '"' + text.replace('"', '""') + '"'

@@ -171,9 +171,10 @@ class Loader:
             else:
                 alike = len({other[name].type for other in self.headers}) == 1
                 values.append(f"{column.sql if alike else column.text} AS {alias}")
-        source = with_steps(table.source, amounts)
         if self.plain:
             source = f"(SELECT *, {', '.join(a.if_plain[0] for a in amounts)} FROM {table.source})"
+        else:
+            source = with_steps(table.source, amounts)
         derived = "".join(f", {sql} AS {alias}" for alias, sql in self.derived.items())
         return f"SELECT *{derived} FROM (SELECT {', '.join(values)} FROM {source})"
 
