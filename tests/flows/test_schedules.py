@@ -13,6 +13,7 @@ import httpx
 import psutil
 import pytest
 from prefect import get_client
+from prefect.client.orchestration import SyncPrefectClient
 from prefect.deployments import run_deployment
 
 from harness import census, environment, query, spawn, wait_for, with_text, write_project
@@ -40,25 +41,29 @@ def test_the_whole_story_under_serve(ratioflow, tmp_path):
         [partial] = wait_for(lambda: runs_in(out))
         url = re.search(r"Prefect: (\S+)", log.read_text())[1]
         password = (home / "ratioflow-password").read_text()
-        api = httpx.Client(base_url=url, auth=tuple(password.split(":")), trust_env=False)
+        # Prefect's client, since the server answers 503, "try again", when two writes meet.
+        api = SyncPrefectClient(f"{url}/api", auth_string=password)
 
         def states():
-            return {run["state_name"] for run in api.post("/api/flow_runs/filter").json()}
+            return {run.state_name for run in api.read_flow_runs()}
 
         wait_for(lambda: {"Failed", "Skipped"} <= states())
-        assert "<html" in api.get("/", headers={"Accept": "text/html"}, follow_redirects=True).text
+        assert "<html" in httpx.get(url, follow_redirects=True, trust_env=False).text
         assert password not in log.read_text()
         assert "3:012 (sales): line 107" in ratioflow("status", partial.folder).out
 
         nightly, on_request = (
-            api.get(f"/api/deployments/name/ratioflow-{flow}/{tmp_path.name} census").json()["id"]
+            api.read_deployment_by_name(f"ratioflow-{flow}/{tmp_path.name} census").id
             for flow in ("run", "rerun")
         )
-        api.post(f"/api/deployments/{nightly}/pause_deployment").raise_for_status()
-        wait_for(lambda: states() <= {"Failed", "Skipped"})
+
+        def at_rest():
+            api.pause_deployment(nightly)  # each time: the scheduler may have been adding runs
+            return states() <= {"Failed", "Skipped"}
+
+        wait_for(at_rest)
         write_project(tmp_path, extract=AT_ONCE)
-        request = {"parameters": {"run": str(partial.folder)}}  # as the UI sends it
-        api.post(f"/api/deployments/{on_request}/create_flow_run", json=request).raise_for_status()
+        api.create_flow_run_from_deployment(on_request, parameters={"run": str(partial.folder)})
         wait_for(lambda: "Completed" in states())
         family = psutil.Process(serving.pid).children(recursive=True)
     finally:
