@@ -42,15 +42,14 @@ def _side(connection: Connection, prefix: str, other: str) -> tuple[str, int]:
     return query, len(amounts)
 
 
-def find_changed_records(connection: Connection) -> None:
-    """Make the temporary table `changed`: id, `old_label` and `new_label`, as LEVEL:CODE.
+def changed_records(connection: Connection) -> str:
+    """A query for each record that differs: id, `old_label` and `new_label`, as LEVEL:CODE.
 
     A label is null where the record is absent. The order of the records does not matter.
     """
     (new, amounts), (old, _) = _side(connection, "", "old."), _side(connection, "old.", "")
     differ = "".join(f" OR n.amount_{k} <> o.amount_{k}" for k in range(amounts))
-    connection.execute(f"""
-        CREATE OR REPLACE TEMP TABLE changed AS
+    return f"""
         SELECT coalesce(n.id, o.id) AS id, o.label AS old_label, n.label AS new_label
         FROM ({new}) n FULL JOIN ({old}) o ON n.id = o.id
-        WHERE n.hash IS DISTINCT FROM o.hash{differ}""")
+        WHERE n.hash IS DISTINCT FROM o.hash{differ}"""

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from ..intake.database import Connection
-from .changes import attach, find_changed_records
+from .changes import attach, changed_records
 from .runs import Run, rows
 
 LARGEST_CELLS = 20
@@ -85,10 +85,10 @@ def _cells(connection: Connection) -> tuple[list[dict[str, Any]], list[dict[str,
 def _records(connection: Connection, same_inputs: bool) -> dict[str, int]:
     if same_inputs:
         return dict.fromkeys(["added", "removed", "changed"], 0)
-    find_changed_records(connection)
-    counts = """SELECT count(*) FILTER (old_label IS NULL) AS added,
+    counts = f"""SELECT count(*) FILTER (old_label IS NULL) AS added,
         count(*) FILTER (new_label IS NULL) AS removed,
-        count(*) FILTER (old_label IS NOT NULL AND new_label IS NOT NULL) AS changed FROM changed"""
+        count(*) FILTER (old_label IS NOT NULL AND new_label IS NOT NULL) AS changed
+        FROM ({changed_records(connection)})"""
     return rows(connection, counts)[0]
 
 

@@ -3,8 +3,9 @@
 import pyarrow as pa
 
 from ..intake.database import Connection, literal, name
-from .changes import attach, find_changed_records
+from .changes import attach
 from .runs import Run
+from .scope import Scope
 from .views import code_column
 
 BY_RECORD = ["imputations", "later_steps", "inconsistencies"]
@@ -65,15 +66,15 @@ def _keep_exclusions(connection: Connection, run_id: str) -> None:
 
 
 def inherit(
-    connection: Connection, parent: Run, scope: list[str], levels: list[str], run_id: str
+    connection: Connection, parent: Run, scope: Scope, levels: list[str], run_id: str
 ) -> None:
     """Replace this run's cells outside `scope` by the parent's, with all that accounts for them."""
     attach(connection, parent.database)
-    connection.register("scope", pa.table({"label": scope}))
+    connection.register("scope", pa.table({"label": scope.domains}))
+    connection.register("changed", scope.changed)
     connection.execute("""
         CREATE OR REPLACE TEMP TABLE kept AS SELECT __row AS row, __id AS id FROM inputs
         WHERE __level || ':' || __domain NOT IN (FROM scope)""")
-    find_changed_records(connection)
     _keep_cells(connection)
     _keep_fits(connection, levels, run_id)
     _keep_exclusions(connection, run_id)

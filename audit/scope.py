@@ -1,9 +1,11 @@
 """Which domains a rerun redoes. A domain here is some record's finest, written LEVEL:CODE."""
 
 from collections.abc import Collection, Sequence
+from dataclasses import dataclass
 from math import inf
 
 import numpy as np
+import pyarrow as pa
 
 from ratiocore.arrays import Flags
 from ratiocore.census import Census
@@ -13,11 +15,17 @@ from ratiocore.settings import Rule
 from ratiocore.tunings import tunings_of
 
 from ..intake.config import Document
-from ..intake.database import Connection, column_types
-from .changes import attach, find_changed_records
+from ..intake.database import Connection, arrow, column_types
+from .changes import attach, changed_records
 from .runs import Run
 
 GATES = {"max_imputed_share", "max_unfilled_share"}
+
+
+@dataclass(frozen=True)
+class Scope:
+    domains: list[str]
+    changed: pa.Table  # the records that differ from the parent's
 
 
 def _differ(old: Rule, new: Rule, previous_differs: bool) -> bool:
@@ -75,7 +83,7 @@ def rerun_scope(
     named: Sequence[str],
     failing: Collection[str],
     take_changed: bool,
-) -> list[str]:
+) -> Scope:
     """The failed and named domains, and if asked the changed. `failing` fail validation now."""
     attach(connection, parent.database)
     failed = "SELECT level || ':' || domain FROM old.domains WHERE status = 'failed'"
@@ -83,7 +91,7 @@ def rerun_scope(
     for label in named:
         scope |= _labels(census, census.leaves_under(label))
 
-    find_changed_records(connection)
+    connection.register("changed", changed := arrow(connection, changed_records(connection)))
     moved = _strings(connection, "SELECT DISTINCT unnest([old_label, new_label]) FROM changed")
     columns = _own_columns(connection, "records") ^ _own_columns(connection, "old.records")
     everywhere = _labels(census, np.full(census.leaf_count, bool(columns)))
@@ -104,4 +112,4 @@ def rerun_scope(
             f"There is nothing to redo: no domain of {parent.id} failed, and none has changed. "
             "Name one with --domain LEVEL:CODE."
         )
-    return sorted(scope)
+    return Scope(sorted(scope), changed)

@@ -66,9 +66,6 @@ class Staging:
                 file.write(buffer.raw())
         draft.replace(self._file(key))
 
-    def drop(self, *key: str) -> None:
-        self._file(key).unlink()
-
     def get(self, *key: str) -> Any:
         """Arrays are mapped, not read: only what a task touches takes up memory."""
         with self._file(key).open("rb") as file:

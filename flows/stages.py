@@ -46,8 +46,6 @@ def impute(staging: Staging, dask: str | None, clock: Clock) -> None:
         with clock.stage("impute"):
             map_task(imputing.impute, target=targets, level=levels)
             map_task(imputing.finish, target=[group[0] for group in settings.groups])
-    for target in settings.rules:  # only now: Dask may repeat a task that has finished
-        staging.drop("ledger", target)
 
 
 def publish(staging: Staging, origin: publishing.Origin, clock: Clock) -> Path:

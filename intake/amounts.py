@@ -108,15 +108,14 @@ class Amount:
         cast = f"CASE WHEN {plain} THEN try_cast({text} AS DOUBLE) END"
         return f"coalesce({self.column.number}, {cast})" if self.column.number else cast
 
-    @property
-    def if_plain(self) -> tuple[str, str]:
-        """A shorter way for text: its one step, and a value that raises unless it is plain."""
-        a = self.alias
-        sure = f"isfinite({a}_number) AND strlen({a}_text) <= 15"
-        return (
-            f"{self._text()} AS {a}_text, {self._plain()} AS {a}_number",
-            f"CASE WHEN {sure} THEN {a}_number WHEN {a}_text IS NOT NULL THEN error('odd') END",
-        )
+    def stored(self, with_shows: bool) -> list[str]:
+        """The columns to store: the value, and beside it `…_original` and `…_shows`."""
+        a, shows = self.alias, self.shows if with_shows else "0"
+        return [
+            f"{self.value} AS {a}",
+            f"{self.original} AS {a}_original",
+            f"({shows})::UTINYINT AS {a}_shows",
+        ]
 
     def _tidy(self) -> str:
         """ASCII with any sign in front and no currency, or NULL for a gap."""
@@ -181,8 +180,22 @@ class Amount:
             ELSE 0 END"""
 
 
+class PlainAmount(Amount):
+    """A third quicker to read, but it raises at any value that is not a short, bare number."""
+
+    @property
+    def steps(self) -> list[str]:
+        return super().steps[:2]
+
+    def stored(self, with_shows: bool) -> list[str]:
+        a = self.alias
+        sure = f"isfinite({a}_plain) AND strlen({a}_text) <= 15"
+        odd = f"WHEN {a}_text IS NOT NULL THEN error('odd')"
+        return [f"CASE WHEN {sure} THEN {a}_plain {odd} END AS {a}"]
+
+
 def with_steps(source: str, amounts: Sequence[Amount]) -> str:
-    """`source` with the columns that `value`, `original` and `shows` of each amount need."""
+    """`source` with the columns that each amount's `stored` needs."""
     for steps in zip(*(amount.steps for amount in amounts), strict=True):
         source = f"(SELECT *, {', '.join(steps)} FROM {source})"
     return source

@@ -109,6 +109,10 @@ class Operation(Settings):
     decisions: str | None = None
     memory_limit: Annotated[str, Field(pattern=r"^\d+(\.\d+)? ?[MGT]i?B$")] = "1GB"
 
+    @property
+    def limits_memory(self) -> bool:
+        return "memory_limit" in self.model_fields_set
+
 
 class Document(Plan):
     """The whole file."""

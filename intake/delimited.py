@@ -34,6 +34,7 @@ from .table import (
 
 SEPARATORS = ",;\t|"
 CHUNK = 2**16
+LARGEST_BUFFER = 2**25  # one that holds several row groups spares DuckDB merging small ones
 
 csv.field_size_limit(max(csv.field_size_limit(), LONGEST_LINE))
 
@@ -193,13 +194,14 @@ def _header(text: Text, reading: Reading) -> tuple[Delimited, list[str]]:
 def _scan(path: Path, separator: str, width: int, longest: int = LONGEST_LINE) -> str:
     """Everything is read as text: DuckDB's sniffer would choose types from a sample."""
     names = [f"c{n}" for n in range(width)]
+    buffer = min(max(path.stat().st_size // 8, 8 * LONGEST_LINE), LARGEST_BUFFER)
     filled = trimmed(f"concat({', '.join(names)})")
     return f"""(
         FROM read_csv(
             {exact_path(path)}, columns = {{{", ".join(f"{c}: 'VARCHAR'" for c in names)}}},
             delim = {literal(separator)}, quote = '"', escape = '"', header = true,
             auto_detect = false, hive_partitioning = false, compression = 'none',
-            max_line_size = {longest}, buffer_size = {8 * LONGEST_LINE})
+            max_line_size = {longest}, buffer_size = {buffer})
         WHERE CASE WHEN c0 BETWEEN '!' AND '~' THEN true ELSE {filled} IS NOT NULL END)"""
 
 

@@ -17,6 +17,9 @@ from .load import STORED, Loader, fingerprint, scanning
 from .table import Reading, Table, trimmed
 from .totals import check_totals
 
+WIDE, MEMORY_IF_WIDE = 50, "4GB"
+"""DuckDB loads on a second thread only if a quarter of its limit holds 4 MB for each column."""
+
 
 def extract_files(config: Config, path: str | tuple[str, ...]) -> list[Path]:
     """One pattern means its newest match; a list means every match of each of its patterns."""
@@ -68,14 +71,13 @@ def ingest(
         stored = loader.stored
         lookups = _lookups(config, scratch) if whole else {}
         levels, loader.derived = _levels(config, stored, lookups) if whole else ({}, {})
+        if len(stored) + 2 * len(amounts) > WIDE and not settings.run.limits_memory:
+            connection.execute(f"SET memory_limit = '{MEMORY_IF_WIDE}'")
         loaded = loader.load(tables)
     for column in headers[0]:  # what separators at the ends of lines leave
         if not any(h[column].name for h in headers) and not _any_value(connection, stored[column]):
             del stored[column]
     _write_view(connection, stored, list(loader.derived))
-    _write_originals(
-        connection, {} if loader.plain else {amount: stored[amount] for amount in amounts}
-    )
     _write_names(connection, lookups)
     _check_lookups(config, connection, levels)
     rows = 0
@@ -133,19 +135,6 @@ def _write_view(connection: Connection, stored: Mapping[str, str], derived: Sequ
     own = [f"{alias} AS {name(column)}" for column, alias in stored.items()]
     shown = ", ".join(["rowid AS __row", *own, *derived])
     connection.execute(f"CREATE VIEW records AS SELECT {shown} FROM {STORED}")
-
-
-def _write_originals(connection: Connection, amounts: Mapping[str, str]) -> None:
-    connection.execute(
-        'CREATE TABLE originals (row BIGINT, "column" VARCHAR, text VARCHAR, problem VARCHAR)'
-    )
-    for column, alias in amounts.items():
-        connection.execute(f"""
-            INSERT INTO originals SELECT rowid, {literal(column)}, {alias}_original,
-                if({alias} IS NULL, 'unreadable', 'rounded')
-            FROM {STORED} WHERE {alias}_original IS NOT NULL""")
-        for working in ("original", "shows"):
-            connection.execute(f"ALTER TABLE {STORED} DROP COLUMN {alias}_{working}")
 
 
 def _write_names(connection: Connection, lookups: Mapping[str, Classification]) -> None:

@@ -13,7 +13,7 @@ import duckdb
 
 from ratiocore.errors import InputError
 
-from .amounts import Amount, Shows, decimal_mark, with_steps
+from .amounts import Amount, PlainAmount, Shows, decimal_mark, with_steps
 from .config import Source
 from .database import Connection, literal
 from .extract import File
@@ -54,7 +54,7 @@ def scanning(table: Table, scan: Callable[[Table], T]) -> tuple[Table, T]:
 
 @dataclass
 class Loader:
-    """For the column `stored[name]`, an amount also gets `…_original` and `…_shows`."""
+    """Makes the table STORED, and `originals`: the amounts that are not stored as written."""
 
     connection: Connection
     source: Source
@@ -63,9 +63,6 @@ class Loader:
     amounts: Sequence[str]
     derived: Mapping[str, str] = field(default_factory=dict)
     """More columns to store, as SQL over the others."""
-
-    plain: bool = False
-    """Whether every amount is a bare number, so that those columns were not needed."""
 
     @property
     def stored(self) -> dict[str, str]:
@@ -80,45 +77,37 @@ class Loader:
             if mark is None:
                 tables[n], mark = scanning(tables[n], partial(self._guess, header))
             marks.append(mark)
+        self.connection.execute(
+            'CREATE TABLE originals (row BIGINT, "column" VARCHAR, text VARCHAR, problem VARCHAR)'
+        )
         with ThreadPoolExecutor(1) as pool:
             paths = dict.fromkeys(p for table in tables for p in (table.path, table.scanned) if p)
             prints = {path: pool.submit(fingerprint, path) for path in paths}
-            if files := self._fill_if_plain(tables, marks, prints):
-                return files
-            files = self._fill(tables, marks, prints)
+            if self._may_be_plain(tables, marks):
+                untidied = [replace(table, tidied=None) for table in tables]
+                with suppress(InputError):  # the full way meets any real fault again, and names it
+                    return self._fill(untidied, marks, prints, PlainAmount)
+            files = self._fill(tables, marks, prints, Amount)
             shown, start = [], 0
             for table, file, mark in zip(tables, files, marks, strict=True):
                 shown.append(self.source.decimal or self._mark(table, file, start) or mark)
                 start += file.rows
             if shown != marks:
-                self.connection.execute(f"DROP TABLE {STORED}")
-                files = self._fill(tables, shown, prints)
+                files = self._fill(tables, shown, prints, Amount)
+        self._set_originals_aside()
         return files
 
-    def _fill_if_plain(
-        self, tables: list[Table], marks: Sequence[str], prints: Fingerprints
-    ) -> list[File]:
-        """A third quicker for a clean text file. It gives up at the first amount that is not."""
+    def _may_be_plain(self, tables: Sequence[Table], marks: Sequence[str]) -> bool:
         settled = all(t.scanned and t.usual_decimal == "." for t in tables) and {*marks} == {"."}
-        self.plain = bool(settled and self.amounts and not any(map(self._missing, self.amounts)))
-        with suppress(*UNREAD):  # the full way will meet any real fault again, and name it
-            return self._fill(tables, marks, prints) if self.plain else []
-        self.plain = False
-        self.connection.execute(f"DROP TABLE IF EXISTS {STORED}")
-        return []
+        return bool(settled and self.amounts and not any(map(self._missing, self.amounts)))
 
     def _fill(
-        self,
-        tables: list[Table],
-        marks: Sequence[str],
-        prints: Fingerprints,
+        self, tables: list[Table], marks: Sequence[str], prints: Fingerprints, kind: type[Amount]
     ) -> list[File]:
+        self.connection.execute(f"DROP TABLE IF EXISTS {STORED}")
         files = []
         for n, mark in enumerate(marks):
-            insert = partial(self._insert, n, mark)
-            table, rows = (
-                (tables[n], insert(tables[n])) if self.plain else scanning(tables[n], insert)
-            )
+            table, rows = scanning(tables[n], partial(self._insert, n, mark, kind))
             if not rows:
                 raise InputError(
                     f"{table.path} has a header but no records. Check that it was delivered whole."
@@ -129,16 +118,26 @@ class Loader:
             files.append(File(table.path, sha256, size, rows, table.places(rows, lines), mark))
         return files
 
-    def _insert(self, n: int, mark: str, table: Table) -> int:
+    def _insert(self, n: int, mark: str, kind: type[Amount], table: Table) -> int:
         verb = f"INSERT INTO {STORED}" if n else f"CREATE TABLE {STORED} AS"
-        query = self._query(table, self.headers[n], mark)
+        query = self._query(table, self.headers[n], mark, kind)
         return int(self.connection.execute(f"{verb} {query}").fetchall()[0][0])
+
+    def _set_originals_aside(self) -> None:
+        for column in self.amounts:
+            alias = self.stored[column]
+            self.connection.execute(f"""
+                INSERT INTO originals SELECT rowid, {literal(column)}, {alias}_original,
+                    if({alias} IS NULL, 'unreadable', 'rounded')
+                FROM {STORED} WHERE {alias}_original IS NOT NULL""")
+            for working in ("original", "shows"):
+                self.connection.execute(f"ALTER TABLE {STORED} DROP COLUMN {alias}_{working}")
 
     def _guess(self, header: Columns, table: Table) -> str:
         """The mark to try first."""
         first = replace(table, source=f"(FROM {table.source} LIMIT 2000)")
         shows = ", ".join(f"{self.stored[name]}_shows" for name in self.amounts)
-        query = f"SELECT [{shows}] FROM ({self._query(first, header, '.')})"
+        query = f"SELECT [{shows}] FROM ({self._query(first, header, '.', Amount)})"
         seen = [flag for (row,) in self.connection.execute(query).fetchall() for flag in row]
         return "," if seen.count(Shows.COMMA) > seen.count(Shows.POINT) else "."
 
@@ -148,21 +147,13 @@ class Loader:
         ]
         return [code.strip() for code in (*own, *(self.source.missing * (name in self.amounts)))]
 
-    def _query(self, table: Table, header: Columns, mark: str) -> str:
+    def _query(self, table: Table, header: Columns, mark: str, kind: type[Amount]) -> str:
         values, amounts = [], []
         for name, alias in self.stored.items():
             column = header[name]
             if name in self.amounts:
-                amounts.append(amount := Amount(column, alias, mark, self._missing(name)))
-                if self.plain:
-                    values.append(f"{amount.if_plain[1]} AS {alias}")
-                    continue
-                shows = "0" if self.source.decimal else amount.shows
-                values += [
-                    f"{amount.value} AS {alias}",
-                    f"{amount.original} AS {alias}_original",
-                    f"({shows})::UTINYINT AS {alias}_shows",
-                ]
+                amounts.append(amount := kind(column, alias, mark, self._missing(name)))
+                values += amount.stored(with_shows=not self.source.decimal)
             elif name in self.codes:
                 code = trimmed(column.text)
                 if missing := ", ".join(map(literal, self._missing(name))):
@@ -171,10 +162,7 @@ class Loader:
             else:
                 alike = len({other[name].type for other in self.headers}) == 1
                 values.append(f"{column.sql if alike else column.text} AS {alias}")
-        if self.plain:
-            source = f"(SELECT *, {', '.join(a.if_plain[0] for a in amounts)} FROM {table.source})"
-        else:
-            source = with_steps(table.source, amounts)
+        source = with_steps(table.source, amounts)
         derived = "".join(f", {sql} AS {alias}" for alias, sql in self.derived.items())
         return f"SELECT *{derived} FROM (SELECT {', '.join(values)} FROM {source})"
 

@@ -167,9 +167,12 @@ def _leaf_bounds(leaf: Ints, leaves: int) -> Ints:
 def _group_by_leaf(order: Ints, leaf: Ints, keys: Keys, census: tuple[Ints, Ints, Keys]) -> None:
     """A counting sort, which keeps the order within each leaf."""
     free, rows, placed_keys = census[0].copy(), census[1], census[2]
-    for row in order:
-        rows[free[leaf[row]]], placed_keys[free[leaf[row]]] = row, keys[row]
-        free[leaf[row]] += 1
+    for start in range(0, len(order), 4096):
+        some = order[start : start + 4096]
+        leaves, own_keys = leaf[some], keys[some]  # fetched together, their cache misses overlap
+        for i in range(len(some)):
+            rows[free[leaves[i]]], placed_keys[free[leaves[i]]] = some[i], own_keys[i]
+            free[leaves[i]] += 1
 
 
 def classify(records: int, columns: Iterable[tuple[str, pd.Series]]) -> tuple[Ints, list[Level]]:

@@ -3,6 +3,9 @@
 from collections.abc import Iterable
 from difflib import get_close_matches
 
+MACHINE_FAULTS = (MemoryError, OSError)
+"""These stop the run, where any other exception in a fit fails only its domain."""
+
 
 class InputError(ValueError):
     """Settings or data that cannot be used. The text says what is wrong, where, and what to do."""

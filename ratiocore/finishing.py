@@ -8,6 +8,7 @@ import pyarrow as pa
 
 from .census import Census
 from .edits import Edit, enter_edits
+from .errors import MACHINE_FAULTS
 from .ledger import Failure, Ledger, Reason, Suspicion
 from .rules.balances import reconcile
 from .rules.gates import apply_gates, withhold
@@ -33,7 +34,7 @@ def _apply_models(study: Study, ledger: Ledger) -> dict[str, pa.Table]:
             model.predict(study, ledger)
             tables |= model.tables(study)
             ledger.models.append(model)
-        except (MemoryError, OSError):
+        except MACHINE_FAULTS:
             raise
         except Exception as error:
             message = f"The method '{name}' raised {type(error).__name__}."

@@ -11,6 +11,7 @@ import numpy as np
 
 from .arrays import Flags, Floats, Ints, Rows
 from .census import Census, Level
+from .errors import MACHINE_FAULTS
 from .kernels.domain_loops import FIT, Walk, exclude_domains, fit_domains, median_domains
 from .settings import ALL, Rule
 from .tunings import tunings_of
@@ -35,8 +36,8 @@ def _guarding(visit: Callable[..., None], route: Walk, fits: Rows) -> None:
     """Visit the domains. If that raises, find the domains at fault, and let the others finish."""
     try:
         visit(route, space=route.space())
-    except (MemoryError, OSError):
-        raise  # the machine's fault, not a domain's
+    except MACHINE_FAULTS:
+        raise
     except Exception:
         if len(route.domains) == 1:
             fits["status"][route.domains] = Status.RAISED

@@ -37,26 +37,25 @@ def fit(staging: Staging, target: str, level: str) -> None:
 
 @stage("impute {target} at level {level}")
 def impute(staging: Staging, target: str, level: str) -> None:
-    """Fill the gaps as if this were the finest level. The finest level's values are kept."""
+    """Fill the gaps as if this were the finest level, so that levels can be compared."""
     census, rule, start = _subject(staging, target, level)
     ledger = _study(staging, census, rule, start).predict(staging.get("gaps", target))
     staging.put(imputed_by_leaf(census, ledger), "level total", target, level)
-    if start is census.levels[-1]:
-        staging.put(ledger, "ledger", target)
 
 
 @stage("finish {target}")
 def finish(staging: Staging, target: str) -> None:
-    """Models, edits, rules and gates, for the group of targets that this one leads."""
+    """Each gap's finest fit, then models, edits, rules and gates, for this target's group."""
     census, plan, edits = staging.get("census"), staging.config.settings, staging.get("edits")
     group = next(group for group in plan.groups if group[0] == target)
-    ledgers = {name: staging.get("ledger", name) for name in group}
+    ledgers = {}
 
     def put(table: str, name: str, rows: object) -> None:
         staging.put(stamped(rows, staging.get("ids"), staging.run_id), table, name)
 
-    for name, ledger in ledgers.items():
+    for name in group:
         study = _study(staging, census, plan.rules[name], census.levels[-1])
+        ledger = ledgers[name] = study.predict(staging.get("gaps", name))
         models = refine(study, ledger, edits)
         assess(study, ledger)
         put("fits", name, tables.fits_table(study))

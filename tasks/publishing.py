@@ -39,7 +39,7 @@ def find_scope(staging: Staging, parent: Path, named: Sequence[str], changed: bo
     with staging.connect() as connection:
         scope = rerun_scope(connection, census, settings, Run.open(parent), named, failing, changed)
     staging.put(scope, "scope")
-    return len(scope)
+    return len(scope.domains)
 
 
 def _write_results(connection: Connection, staging: Staging) -> None:
@@ -59,15 +59,16 @@ def _domains(
     connection: Connection, staging: Staging, scope: set[str] | None
 ) -> Iterator[pa.Table]:
     census = staging.get("census")
+    places = None if scope is None else census.positions_of(slice(None))
     for target in staging.config.settings.rules:
         failures = staging.get("failures", target)
-        if scope is None:
+        if scope is None or places is None:
             cells, positions = staging.get("imputations", target), staging.get("gaps", target)
         else:  # the totals of a rerun are those of the cells that it ends up with
             failures = {d: failure for d, failure in failures.items() if census.label(d) in scope}
             query = f"SELECT * EXCLUDE (id) FROM imputations WHERE target = {literal(target)}"
             cells = arrow(connection, query)
-            positions = census.positions_of(cells["row"].to_numpy())
+            positions = places[cells["row"].to_numpy()]
             cells, positions = cells.take(np.argsort(positions)), np.sort(positions)
         by_level = {lv.name: staging.get("level total", target, lv.name) for lv in census.levels}
         yield domains_table(census, target, positions, cells, failures, by_level)
@@ -85,13 +86,13 @@ def tabulate(staging: Staging, origin: Origin) -> None:
     config, extract = staging.config, staging.get("extract")
     settings = config.settings
     parent = Run.open(origin.before) if origin.before and origin.is_parent else None
-    scope, lineage = staging.get("scope") if parent else [], _lineage(parent)
+    redone, lineage = staging.get("scope").domains if parent else [], _lineage(parent)
     with staging.connect() as connection:
         if parent:
             _write_results(connection, staging)
             levels = [level.name for level in staging.get("census").levels]
-            inherit(connection, parent, scope, levels, staging.run_id)
-            domains = [*_domains(connection, staging, {*scope})]
+            inherit(connection, parent, staging.get("scope"), levels, staging.run_id)
+            domains = [*_domains(connection, staging, {*redone})]
         else:
             _, domains = side_by_side(
                 lambda: _write_results(connection, staging),
@@ -114,7 +115,7 @@ def tabulate(staging: Staging, origin: Origin) -> None:
             failed_domains=failed,
             shrink_accepted=origin.shrink_accepted,
         )
-        write(connection, "run", [run_table(manifest, settings, lineage, scope)])
+        write(connection, "run", [run_table(manifest, settings, lineage, redone)])
         connection.execute("CHECKPOINT")  # closing would swallow the error of a full disk
     (staging.draft / CONFIGURATION).write_text(config.text, encoding="utf-8")
     manifest.write(staging.draft)

@@ -12,7 +12,7 @@ import duckdb
 from prefect import Task, task
 from prefect.cache_policies import NO_CACHE
 
-from ratiocore.errors import InputError
+from ratiocore.errors import MACHINE_FAULTS, InputError
 
 from ..intake.delivery import DeliveryError
 
@@ -21,7 +21,7 @@ Result = TypeVar("Result")
 
 RETRY_SECONDS = [1.0, 4.0]
 LASTING = {errno.EACCES, errno.EPERM, errno.EROFS, errno.EISDIR, errno.ENOTDIR}
-MACHINE_FAULTS = (OSError, MemoryError, duckdb.IOException, duckdb.OutOfMemoryException)
+OUT_OF_RESOURCES = (*MACHINE_FAULTS, duckdb.IOException, duckdb.OutOfMemoryException)
 
 
 class Concealed(Exception):
@@ -40,7 +40,7 @@ def _concealed(error: Exception) -> Concealed:
         public = "The input was rejected. `ratioflow check` or `ratioflow status` says why."
         hidden = Concealed(str(error) if isinstance(error, DeliveryError) else public)
         hidden.kind, hidden.detail = "rejected", str(error)
-    elif isinstance(error, MACHINE_FAULTS) or "No space left on device" in str(error):
+    elif isinstance(error, OUT_OF_RESOURCES) or "No space left on device" in str(error):
         hidden = Concealed(f"The disk or the memory failed ({kind}).")
         hidden.kind = "fault" if getattr(error, "errno", None) in LASTING else "transient"
         hidden.detail = f"{kind}: {str(error).splitlines()[0] if str(error) else 'out of memory'}"

@@ -13,6 +13,7 @@ import pyarrow as pa
 
 from ...arrays import Flags, Floats, Ints
 from ...compiled import on_all_cores
+from ...errors import MACHINE_FAULTS
 from ...estimator import Estimator
 from ...ids import uniform
 from ...ledger import Failure, Ledger, Reason
@@ -163,8 +164,8 @@ class Boosting:
         def fitted(domain: int) -> Boosted | Failure | None:
             try:
                 return donors.model(domain)
-            except (MemoryError, OSError):
-                raise  # the machine's fault, not the domain's
+            except MACHINE_FAULTS:
+                raise
             except Exception as error:
                 where = f"{study.rule.target} in {study.census.label(domain)}"
                 return Failure(
