@@ -39,9 +39,9 @@ class UnitErrors:
     column: str
     positions: Ints
     values: Floats
-    by_items: Flags  # some other item of the record is of the right size
+    by_items: Flags  # the record's other items are nearer to the corrected size
     by_previous: Flags
-    correctable: Flags  # the error is the likeliest reading, with a witness beyond the domain
+    correctable: Flags  # the likeliest reading, with a witness beyond the domain; alike in a record
 
 
 @dataclass(frozen=True)
@@ -105,8 +105,11 @@ def _cost(z: Floats, trend: Floats, usual: _Usual) -> Floats:
         items = np.where(residual < 0, np.minimum(misfit, LOW_ITEM_COST), misfit)
         rarity = np.maximum(size / usual.above, -size / usual.below)
         best = np.fmin(best, np.nansum(items, axis=0) + rarity)
-    earlier = np.minimum(_misfit(trend / TREND_SPREAD), EARLIER_COST)
-    return np.asarray(best + np.nansum(earlier, axis=0))
+    as_keyed, too_small = (
+        np.nansum(np.minimum(_misfit(change / TREND_SPREAD), EARLIER_COST), axis=0)
+        for change in (trend, trend - THOUSAND * (trend > THOUSAND / 2))
+    )  # a thousandfold rise shows that one period is in the wrong unit, not which
+    return np.asarray(best + np.minimum(as_keyed, ERROR_COST + too_small))
 
 
 def _best_reading(z: Floats, trend: Floats, usual: _Usual) -> tuple[Flags, Flags]:
@@ -122,6 +125,12 @@ def _best_reading(z: Floats, trend: Floats, usual: _Usual) -> tuple[Flags, Flags
         wrong[:, cost < best] = shifted[:, cost < best]
         best = np.minimum(best, cost)
     return wrong, best < as_it_stands
+
+
+def _mean(z: Floats, among: Flags) -> Floats:
+    among = among & ~np.isnan(z)
+    count = among.sum(axis=0)
+    return np.asarray(np.sum(z, axis=0, where=among) / np.where(count > 0, count, np.nan))
 
 
 def _holds(balance: Balance, amounts: dict[str, Floats]) -> Flags:
@@ -150,14 +159,18 @@ def find_unit_errors(
         odd |= np.fmax.reduce(z) - np.fmin(np.fmin.reduce(z), 0) > THOUSAND / 2
         z, trend = z[:, odd], trend[:, odd]
         wrong, likely = _best_reading(z, trend.astype(float), usual.at(leaves[odd]))
-        by_items = np.broadcast_to((~wrong & ~np.isnan(z)).any(axis=0), z.shape)
-        by_previous = trend > THOUSAND / 2
-        correctable = likely & (by_items | by_previous)
+        apart = _mean(z, wrong) - _mean(z, ~wrong)  # NaN where no other item can witness
+        by_items, by_previous = apart > THOUSAND / 2, trend > THOUSAND / 2
+        witnessed = np.where(np.isnan(apart), (wrong & by_previous).any(axis=0), by_items)
+        correctable = likely & witnessed
         given = {column: census.amounts[column][positions[odd]] for column in columns}
         mended = {c: given[c] / np.where(w, 1000, 1) for c, w in zip(columns, wrong, strict=True)}
         verdicts = [(_holds(balance, given), _holds(balance, mended)) for balance in balances]
         correctable |= np.any([after & ~before for before, after in verdicts], axis=0)
         correctable &= ~np.any([before & ~after for before, after in verdicts], axis=0)
+        decided = [np.isin(positions[odd], census.barred.get(column, [])) for column in columns]
+        correctable &= ~(wrong & decided).any(axis=0)
+        by_items, correctable = (np.broadcast_to(flag, z.shape) for flag in (by_items, correctable))
         return positions[odd], wrong, by_items, by_previous, correctable
 
     found = zip(*on_all_cores(search, range(0, len(census), CHUNK)), strict=True)

@@ -78,3 +78,24 @@ def test_a_correction_never_breaks_a_balance_that_holds():
     balance = [{"parts": ["salary", "expenditure"], "total": "total"}]
     result = impute(frame, thousands={"correct": True}, balance=balance)
     assert (flagged(result)[0], len(result.edits)) == ((1, "salary"), 0)
+
+
+def test_a_right_value_is_kept_where_last_period_was_keyed_too_small():
+    earlier = census()
+    earlier.loc[1:40, AMOUNTS[1:]] /= 1000
+    result = impute(census(), thousands={"correct": True}, previous=earlier)
+    assert (flagged(result), len(result.edits)) == ([], 0)
+
+
+def test_a_record_is_corrected_whole_where_last_period_knows_only_some_items():
+    frame = slipped(**dict.fromkeys(AMOUNTS, 1))
+    result = impute(frame, thousands={"correct": True}, previous=census()[["id", "sales"]])
+    assert list(result.completed.loc[1, AMOUNTS]) == list(census().loc[1, AMOUNTS])
+
+
+def test_a_decision_on_a_flagged_cell_leaves_its_record_uncorrected():
+    frame = slipped(sales=[1], salary=[1])
+    assert len(impute(frame, thousands={"correct": True}).edits) == 2
+    confirmed = [ratiocore.Decision("00001", "sales", "bar", "confirmed")]
+    result = impute(frame, thousands={"correct": True}, decisions=confirmed)
+    assert list(result.edits.operation) == ["bar"]
