@@ -114,12 +114,13 @@ def _fill_last_part(sheet: Sheet, balance: Balance, where: Flags) -> None:
 
 def _prorate(sheet: Sheet, balance: Balance, where: Flags) -> None:
     """Share the shortfall among the free parts by size; a part at its bound drops out."""
-    note, slack = str(balance), noise(sheet, balance)
+    note = str(balance)
 
     def movable(part: str, missing: Floats) -> Flags:
         (low, high), values = sheet.limits(part), sheet.values[part]
         room = np.where(missing > 0, values < high, values > low)
-        return np.asarray(where & sheet.free[part] & room & (np.abs(missing) > slack))
+        worth_it = np.abs(missing) > noise(sheet, balance)  # which shrinks with the parts
+        return np.asarray(where & sheet.free[part] & room & worth_it)
 
     for _ in balance.columns:
         missing = shortfall(sheet, balance)

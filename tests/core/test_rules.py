@@ -119,6 +119,18 @@ def test_the_last_resort_fills_only_gaps_without_a_predictor(kind, expected):
     assert list(result.completed.a[:2]) == pytest.approx([expected, 20])
 
 
+def test_the_last_resorts_mean_leaves_a_thousandfold_value_out():
+    result = fill((_, _, 1, 1), (20, 40_000, 1, 1), a={"last_resort": "mean"})
+    assert result.completed.a[0] == 49  # the mean of 20, 22, …, 78
+
+
+def test_prorating_far_down_leaves_no_binary_noise_to_be_listed():
+    records = [(x * 1e5 + 0.1, _, _, 7.3) for x in range(1, 200)]
+    result = fill(*records, balance=SUM, a={}, b={})
+    assert result.inconsistencies.empty
+    assert list(result.completed.a[:199]) == pytest.approx([7.3 * 2 / 3] * 199)
+
+
 def test_a_gate_fails_the_domain_and_withholds_its_values():
     result = fill((1000, _, 1, 1), a={"max_imputed_share": 0.5})
     assert result.imputations.reason[0] == "domain failed: quality gate"
