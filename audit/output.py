@@ -14,7 +14,8 @@ from .runs import MANIFEST, Run
 def writing(run: Run, destination: Path, mode: int = 0o600) -> Iterator[Path]:
     """A path in a private folder, whose file replaces `destination` once it is whole."""
     manifest, place = run.manifest, destination.resolve()
-    if str(place) in {*manifest.extract, *manifest.side_inputs, manifest.configuration}:
+    inputs = [*manifest.extract, *manifest.side_inputs, run.configuration_file]
+    if place in (Path(file).resolve() for file in inputs):
         raise InputError(f"{destination} is an input of the run. Name another file.")
     if (place.parent / MANIFEST).exists():
         raise InputError(f"{destination} is inside a run, which never changes. Name another place.")

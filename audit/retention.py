@@ -11,8 +11,8 @@ def expendable(out: Path, keep: int) -> list[Run]:
     runs = runs_in(out)
     spared = {approval.run_id for approval in read_approvals(out)}
     spared |= {(out / link).resolve().name for link in (LATEST, APPROVED)}
-    for configuration in {run.manifest.configuration for run in runs}:
-        own = [run for run in reversed(runs) if run.manifest.configuration == configuration]
+    for configuration in {run.configuration_file for run in runs}:
+        own = [run for run in reversed(runs) if run.configuration_file == configuration]
         complete = [run for run in own if run.manifest.status == "complete"]
         spared |= {run.id for run in own[:keep] + complete[:1]}
     for run in reversed(runs):  # last period, for runs that stay

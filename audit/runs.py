@@ -1,6 +1,7 @@
 """Published runs: finding them, and opening them. Importing this stays quick."""
 
 import json
+import os
 from dataclasses import asdict, dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -36,6 +37,7 @@ class Manifest:
     status: str
     started: str  # ISO 8601, in UTC
     configuration: str  # where it was read from
+    configuration_from_runs: str  # the same, relative to the folder of runs
     extract: dict[str, str]  # the SHA-256 of each file, by path
     side_inputs: dict[str, str]  # the same for last period, decisions and lookups
     records: int
@@ -80,6 +82,12 @@ class Run:
     def configuration(self) -> str:
         return (self.folder / CONFIGURATION).read_text(encoding="utf-8")
 
+    @property
+    def configuration_file(self) -> Path:
+        """Where that text is kept now. A project that was copied or moved has its own."""
+        near = Path(os.path.normpath(self.folder.parent / self.manifest.configuration_from_runs))
+        return near if near.is_file() else Path(self.manifest.configuration)
+
     @cached_property
     def settings(self) -> "Document":
         from ..intake.config import parse_config
@@ -109,4 +117,4 @@ def runs_in(out: Path, configuration: Path | None = None) -> list[Run]:
     runs = sorted(map(Run.open, folders), key=lambda run: run.manifest.started)
     if configuration is None:
         return runs
-    return [run for run in runs if run.manifest.configuration == str(configuration.resolve())]
+    return [run for run in runs if run.configuration_file == configuration]

@@ -30,7 +30,8 @@ def _redo(
     dask: str | None,
 ) -> Outcome:
     parent = Run.open(folder)
-    config = load_config(Path(config_path or parent.manifest.configuration))
+    config = load_config(Path(config_path or parent.configuration_file))
+    say(f"Reading {config.path}")
     records_before = 0 if accept_shrink else parent.manifest.records
     out, clock = parent.folder.parent, Clock()
     with alone_with(config.path, say), locked(out, say), staged(out, config) as staging:

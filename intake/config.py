@@ -185,4 +185,5 @@ def load_config(path: Path) -> Config:
         ) from None
     except UnicodeDecodeError:
         raise InputError(f"{path} is not UTF-8 text. Save the configuration as UTF-8.") from None
-    return parse_config(text, path.absolute())
+    # A link is not followed: the paths in the text are relative to where the link stands.
+    return parse_config(text, path.parent.resolve() / path.name)

@@ -1,5 +1,6 @@
 """Tasks that turn the staged results into a run."""
 
+import os
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -108,7 +109,8 @@ def tabulate(staging: Staging, origin: Origin) -> None:
             parent_run_id=parent.id if parent else None,
             status="partial" if failed else "complete",
             started=staging.started.isoformat(timespec="microseconds"),
-            configuration=str(config.path.resolve()),
+            configuration=str(config.path),
+            configuration_from_runs=os.path.relpath(config.path, staging.out),
             extract={str(file.path.resolve()): file.sha256 for file in extract.files},
             side_inputs=staging.get("side inputs"),
             records=extract.rows,

@@ -24,7 +24,7 @@ def _listing(out: Path) -> dict[str, Any]:
     return {
         "runs": [
             {key: getattr(run.manifest, key) for key in keys}
-            | {"folder": run.folder, "configuration": run.manifest.configuration}
+            | {"folder": run.folder, "configuration": run.configuration_file}
             | {
                 "latest": (out / LATEST).resolve() == run.folder,
                 "approved_by": approvers.get(run.id),
