@@ -4,9 +4,10 @@ import tomllib
 from dataclasses import dataclass, field
 from typing import Any
 
-from ..intake.database import Connection
+from ..intake.database import Connection, literal, name
 from .changes import attach, changed_records
 from .runs import Run, rows
+from .views import status
 
 LARGEST_CELLS = 20
 
@@ -59,22 +60,32 @@ TOTALS = """
     FROM domains n FULL JOIN old.domains o USING (target, level, domain)"""
 
 
+def _values(connection: Connection, prefix: str) -> str:
+    """Each target's value and status in the records that are `touched`."""
+    return " UNION ALL ".join(
+        f"""SELECT r.__id AS id, {literal(target)} AS target, __level, __domain,
+            if(i.row IS NULL, r.{name(target)}, i.value) AS value,
+            {status(f"r.{name(target)}", "i")} AS status
+        FROM (FROM {prefix}inputs WHERE __id IN (FROM touched)) r
+        LEFT JOIN {prefix}imputations i ON i.row = r.__row AND i.target = {literal(target)}"""
+        for target in rows(connection, f"SELECT targets FROM {prefix}run")[0]["targets"]
+    )
+
+
 def _cells(connection: Connection) -> tuple[list[dict[str, Any]], list[dict[str, Any]]]:
-    """The imputed cells that differ. A cell reported on one side has no value there."""
+    """The targets' cells that differ, reported or imputed."""
     connection.execute("""
+        CREATE OR REPLACE TEMP TABLE touched AS SELECT id FROM changed UNION
+        SELECT id FROM imputations n FULL JOIN old.imputations o USING (id, target)
+        WHERE n.value IS DISTINCT FROM o.value OR n.row IS NULL OR o.row IS NULL""")
+    connection.execute(f"""
         CREATE OR REPLACE TEMP TABLE moved AS
-        SELECT id, target, coalesce(a.__level, b.__level) AS level,
-            coalesce(a.__domain, b.__domain) AS domain, before, after,
-            if(b.__level IS NULL, 'no record', status_before) AS status_before,
-            if(a.__level IS NULL, 'no record', status_after) AS status_after
-        FROM (
-            SELECT id, target, o.value AS before, n.value AS after,
-                if(o.row IS NULL, 'no gap', if(before IS NULL, 'missing', 'imputed')) status_before,
-                if(n.row IS NULL, 'no gap', if(after IS NULL, 'missing', 'imputed')) status_after
-            FROM imputations n FULL JOIN old.imputations o USING (id, target)
-            WHERE before IS DISTINCT FROM after OR status_before <> status_after)
-        LEFT JOIN (SELECT __id AS id, __level, __domain FROM inputs) a USING (id)
-        LEFT JOIN (SELECT __id AS id, __level, __domain FROM old.inputs) b USING (id)""")
+        SELECT id, target, coalesce(n.__level, o.__level) AS level,
+            coalesce(n.__domain, o.__domain) AS domain, o.value AS before, n.value AS after,
+            coalesce(o.status, 'absent') AS status_before,
+            coalesce(n.status, 'absent') AS status_after
+        FROM ({_values(connection, "")}) n FULL JOIN ({_values(connection, "old.")}) o
+        USING (id, target) WHERE before IS DISTINCT FROM after OR status_before <> status_after""")
     size = "abs(coalesce(after, 0) - coalesce(before, 0))"
     counts = f"""SELECT target, level, domain, count(*) AS cells FROM moved GROUP BY ALL
         ORDER BY sum({size}) DESC, target, level, domain"""
@@ -83,12 +94,13 @@ def _cells(connection: Connection) -> tuple[list[dict[str, Any]], list[dict[str,
 
 
 def _records(connection: Connection, same_inputs: bool) -> dict[str, int]:
-    if same_inputs:
-        return dict.fromkeys(["added", "removed", "changed"], 0)
-    counts = f"""SELECT count(*) FILTER (old_label IS NULL) AS added,
+    none = " LIMIT 0" * same_inputs
+    connection.execute(
+        f"CREATE OR REPLACE TEMP TABLE changed AS {changed_records(connection)}{none}"
+    )
+    counts = """SELECT count(*) FILTER (old_label IS NULL) AS added,
         count(*) FILTER (new_label IS NULL) AS removed,
-        count(*) FILTER (old_label IS NOT NULL AND new_label IS NOT NULL) AS changed
-        FROM ({changed_records(connection)})"""
+        count(*) FILTER (old_label IS NOT NULL AND new_label IS NOT NULL) AS changed FROM changed"""
     return rows(connection, counts)[0]
 
 

@@ -53,6 +53,13 @@ def _inputs(connection: Connection, settings: Document, extract: Extract) -> str
         FROM ({placed}) r{joins}"""
 
 
+def status(reported: str, gap: str) -> str:
+    """SQL for a cell's status. `gap` is the alias of its row in `imputations`, if it has one."""
+    return f"""CASE WHEN {gap}.value IS NOT NULL THEN 'imputed'
+        WHEN {gap}.row IS NOT NULL THEN 'missing'
+        WHEN {reported} IS NULL THEN 'not_applicable' ELSE 'reported' END"""
+
+
 def _completed(connection: Connection, settings: Document, extract: Extract) -> str:
     targets = list(settings.rules)
     values, joins = _edited(connection, [c for c in extract.columns if c not in targets])
@@ -61,9 +68,7 @@ def _completed(connection: Connection, settings: Document, extract: Extract) -> 
         joins += f""" LEFT JOIN (FROM imputations WHERE target = {literal(target)}) i{n}
             ON i{n}.row = r.__row"""
         values[target] = f"if(i{n}.row IS NULL, r.{name(target)}, i{n}.value)"
-        statuses[f"{target}_status"] = f"""CASE WHEN i{n}.value IS NOT NULL THEN 'imputed'
-            WHEN i{n}.row IS NOT NULL THEN 'missing'
-            WHEN r.{name(target)} IS NULL THEN 'not_applicable' ELSE 'reported' END"""
+        statuses[f"{target}_status"] = status(f"r.{name(target)}", f"i{n}")
     shown = {column: values[column] for column in extract.columns} | statuses
     return f"""SELECT {", ".join(f"{sql} AS {name(column)}" for column, sql in shown.items())}
         FROM records r{joins} ORDER BY r.__row"""

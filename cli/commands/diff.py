@@ -23,7 +23,10 @@ def _totals(row: dict[str, Any]) -> list[str]:
 
 def _cell(row: dict[str, Any]) -> list[str]:
     sides = ("before", "after")
-    values = (row[f"status_{s}"] if row[s] is None else figure(row[s]) for s in sides)
+    values = (
+        row[f"status_{s}"] if row[s] is None else f"{figure(row[s])} {row[f'status_{s}']}"
+        for s in sides
+    )
     return [row["target"], f"{row['level']}:{row['domain']}", row["id"], *values]
 
 
@@ -52,7 +55,7 @@ def _show(difference: "Difference", printer: "Printer", most: int) -> None:
     cells = [
         [c["target"], f"{c['level']}:{c['domain']}", f"{c['cells']:,}"] for c in difference.cells
     ]
-    section("Changed imputations by domain", ["target", "domain", "cells"], cells, 2)
+    section("Changed cells by domain", ["target", "domain", "cells"], cells, 2)
     if largest := [*map(_cell, difference.largest_cells)]:
         section("The largest of them", ["target", "domain", "id", "before", "after"], largest, 3)
 

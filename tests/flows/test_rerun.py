@@ -203,3 +203,30 @@ def test_an_unreadable_witness_fails_its_domain(ratioflow, tmp_path):
     frame = with_text(census().assign(vat=1), 5, "vat", "12x4")
     config = write_project(tmp_path, frame, RULES + '[thousands]\nwitnesses = ["vat"]')
     assert ratioflow("run", config).code == 3
+
+
+@pytest.mark.parametrize("how", ["copied", "linked"])
+def test_a_rerun_reads_the_extract_of_its_own_project(ratioflow, tmp_path, how):
+    config, other = write_project(tmp_path / "a"), tmp_path / "b"
+    if how == "copied":
+        ratioflow("run", config)
+        shutil.copytree(config.parent, other, symlinks=True)
+    else:
+        write_project(other).unlink()
+        (other / config.name).symlink_to(config)
+        ratioflow("run", other / config.name)
+    with_text(census(), 10, "sales", 7777).to_csv(other / "census.csv", index=False)
+    ran = ratioflow("rerun", other / "runs" / "latest", "--changed", "--json")
+    assert query(ran.folder, "FROM completed").sales[10] == 7777
+    assert f"Reading {other / config.name}" in ran.err
+
+
+def test_diff_lists_a_late_return_and_a_revised_one_among_the_cells(ratioflow, tmp_path):
+    before, frame = ratioflow("run", write_project(tmp_path), "--json").folder, census()
+    frame.loc[[10, 11], "sales"] = 50_000, 90_000
+    after = ratioflow("run", write_project(tmp_path, frame), "--json").folder
+    cells = ratioflow("diff", before, after, "--json").json["largest_cells"][:2]
+    assert [(c["id"], c["status_before"], c["status_after"], c["after"]) for c in cells] == [
+        ("00011", "reported", "reported", 90_000),
+        ("00010", "imputed", "reported", 50_000),
+    ]
