@@ -6,7 +6,11 @@ from typing import Any
 
 import great_expectations.expectations as library
 import pandas as pd
-from great_expectations.expectations.expectation import Expectation
+from great_expectations.expectations.expectation import (
+    ColumnPairMapExpectation,
+    Expectation,
+    MulticolumnMapExpectation,
+)
 
 from ratiocore.errors import InputError, suggestion
 from ratiocore.settings import ALL
@@ -18,6 +22,11 @@ from .findings import MOST_LINES, Finding
 from .profile import WHERE, Profile
 
 CONDITION_KEYS = ("row_condition", "condition_parser")
+SKIPPING_GAPS = {
+    ColumnPairMapExpectation: "either_value_is_missing",
+    MulticolumnMapExpectation: "any_value_is_missing",
+}
+"""By the library's own default, a record with one gap would break a rule between columns."""
 
 
 def _plain(text: str) -> str:
@@ -31,8 +40,11 @@ def build(asked: config.Expectation, place: str) -> Expectation:
     if kind is None:
         hint = suggestion(_plain(asked.type), known)
         raise InputError(f"{place}: Great Expectations has no '{asked.type}'. {hint}")
+    family = getattr(library, kind)
+    skipping = [rule for base, rule in SKIPPING_GAPS.items() if issubclass(family, base)]
     try:
-        expectation: Expectation = getattr(library, kind)(**asked.kwargs)
+        defaults = {"ignore_row_if": skipping[0]} if skipping else {}
+        expectation: Expectation = family(**defaults | asked.kwargs)
     except (ValueError, TypeError) as error:
         raise InputError(f"{place}: {' '.join(str(error).split())}") from None
     return expectation
