@@ -5,9 +5,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from ..intake.database import Connection
+from ..intake.database import Connection, literal
+from .review import Kind
 from .runs import Run, rows, runs_in
-from .views import REPLACED, UNCORRECTED
+from .views import REPLACED
 from .wording import count
 
 MOST_UNFILLED = 0.1
@@ -77,21 +78,19 @@ def _record_concerns(connection: Connection, targets: list[dict[str, Any]]) -> l
             text = f"{count(target['suspect'], 'suspect value')}, {share:.2%} of the total"
             concerns.append(Concern(f"{target['target']}: {text}", [], "imputations"))
     uncorrected = f"""
-        SELECT u."column", count(*) AS n,
-            sum(abs(u.value)) / nullif(abs(any_value(total)), 0) AS share
-        FROM {UNCORRECTED} u
-        LEFT JOIN domains d ON d.target = u."column" AND d.level = 'all' GROUP BY ALL ORDER BY 1"""
+        SELECT target AS "column", count(*) AS n, sum(overall_effect) AS share FROM review
+        WHERE kind = {literal(Kind.THOUSANDFOLD_VALUE)} GROUP BY ALL ORDER BY 1"""
     for found in rows(connection, uncorrected):
         text = f"{count(found['n'], 'reported value')} may be a thousand times too large"
         text += "" if found["share"] is None else f", {found['share']:.1%} of the total"
         concerns.append(Concern(f"{found['column']}: {text}", [], "unit_errors"))
-    edited = f"""SELECT "column", operation = 'thousands' AS corrected, count(*) AS n FROM edits
-        WHERE {REPLACED} GROUP BY ALL ORDER BY ALL"""
+    edited = f"""SELECT "column", operation = 'thousands' AS corrected, original IS NULL AS gap,
+        count(*) AS n FROM edits WHERE {REPLACED} GROUP BY ALL ORDER BY ALL"""
     for found in rows(connection, edited):
-        how = "divided by 1000" if found["corrected"] else "replaced by a decision"
-        concerns.append(
-            Concern(f"{found['column']}: {count(found['n'], 'value')} {how}", [], "edits")
-        )
+        what = count(found["n"], "gap" if found["gap"] else "reported value")
+        by_decision = f"{'filled' if found['gap'] else 'replaced'} by a decision"
+        how = "divided by 1000" if found["corrected"] else by_decision
+        concerns.append(Concern(f"{found['column']}: {what} {how}", [], "edits"))
     broken = "SELECT rule, count(*) AS n FROM inconsistencies GROUP BY ALL ORDER BY 1"
     for found in rows(connection, broken):
         text = f"{found['rule']}: not met, or not checkable, in {count(found['n'], 'record')}"

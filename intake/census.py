@@ -11,11 +11,18 @@ from ratiocore.arrays import Floats, Ints
 from ratiocore.census import Census, Level, arrange, classify, sort_ids
 from ratiocore.compiled import side_by_side
 from ratiocore.errors import InputError
-from ratiocore.previous import carried, earlier_columns, match, required_columns
+from ratiocore.previous import (
+    NOT_REPORTED,
+    carried,
+    earlier_columns,
+    match,
+    required_columns,
+    status_of,
+)
 from ratiocore.settings import PREVIOUS, REPLACING
 
 from .config import Config
-from .database import Connection, arrow, column_types, connect, name
+from .database import Connection, arrow, column_types, connect, literal, name
 from .delivery import previous_files
 from .extract import Extract
 from .ingest import ingest
@@ -76,9 +83,17 @@ def _reported_in_run(connection: Connection, config: Config) -> tuple[str, list[
     return id, [c for c in earlier_columns(config.settings) if kinds.get(c) == "DOUBLE"]
 
 
-def _replaced_rows(connection: Connection, column: str) -> list[int]:
-    query = f'SELECT row FROM edits WHERE "column" = ? AND operation IN {REPLACING}'
-    return [row for (row,) in connection.execute(query, [column]).fetchall()]
+def _not_reported(connection: Connection, column: str, is_run: bool) -> Ints:
+    """The rows whose amount a run replaced, or that an export of one marks as imputed."""
+    if is_run:
+        query = (
+            f'SELECT row FROM edits WHERE "column" = {literal(column)} AND operation IN {REPLACING}'
+        )
+    elif status_of(column) in column_types(connection, "records"):
+        query = f"SELECT __row FROM records WHERE {name(status_of(column))} IN {NOT_REPORTED}"
+    else:
+        return np.empty(0, np.int64)
+    return np.asarray(arrow(connection, query)[0].to_numpy())
 
 
 def read_previous(
@@ -101,7 +116,7 @@ def read_previous(
             id, present = _reported_in_run(connection, config)
         else:
             id, wanted = settings.extract.id, earlier_columns(settings)
-            earlier = ingest(config, files, connection, scratch, wanted)
+            earlier = ingest(config, files, connection, scratch, wanted, [*map(status_of, wanted)])
             present = [column for column in (id, *wanted) if column in earlier.columns]
             _refuse_unreadable(connection, earlier)
         for column in [*([] if is_run else [id]), *required_columns(settings)]:
@@ -120,8 +135,7 @@ def read_previous(
         for column in present:
             if column != id:
                 values = read_amounts(connection, column, np.arange(len(earlier_ids)))
-                if is_run:
-                    values[_replaced_rows(connection, column)] = np.nan
+                values[_not_reported(connection, column, is_run)] = np.nan
                 yield PREVIOUS + column, carried(values, matched)
 
 

@@ -50,13 +50,14 @@ def ingest(
     connection: Connection,
     scratch: Path,
     wanted: Sequence[str] | None = None,
+    texts: Sequence[str] = (),
 ) -> Extract:
-    """Load `files` as one extract. With `wanted`, only the id and those amounts are loaded.
+    """Load `files` as one extract. With `wanted`, only the id, those amounts and `texts`.
 
     A configured column that the files lack is left out, and so are the levels made from it.
     """
     settings, whole = config.settings, wanted is None
-    codes = [settings.extract.id, *(settings.code_columns if whole else ())]
+    codes = [settings.extract.id, *(settings.code_columns if whole else texts)]
     amounts = settings.amount_columns if wanted is None else list(dict.fromkeys(wanted))
     with ExitStack() as cleanup:
         reading = Reading(settings.extract, [*codes, *amounts], connection, scratch, cleanup)

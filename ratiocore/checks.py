@@ -1,6 +1,8 @@
 """What must hold of a plan, a census and analysts' decisions before anything is fitted."""
 
+import math
 from collections.abc import Mapping
+from numbers import Real
 
 import numpy as np
 import pyarrow as pa
@@ -77,10 +79,12 @@ def _fault(decision: Decision, plan: Plan) -> str | None:
     if decision.column not in columns:
         kind = "a target" if decision.action == "impute" else "an amount that the rules use"
         return f"the column must be {kind}. {suggestion(decision.column, columns)}"
-    if not decision.reason.strip():
+    if not isinstance(decision.reason, str) or not decision.reason.strip():
         return "give a reason; it goes into the audit."
-    if decision.action == "set" and (decision.value is None or not np.isfinite(decision.value)):
-        return "`set` needs a value."
+    if decision.action == "set" and not (
+        isinstance(decision.value, Real) and math.isfinite(decision.value)
+    ):
+        return "`set` needs a value, which is a number."
     if decision.action != "set" and decision.value is not None:
         return f"`{decision.action}` takes no value. Leave it empty, or use `set`."
     return None

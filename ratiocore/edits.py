@@ -13,6 +13,7 @@ import numpy as np
 
 from .arrays import Flags, Floats, Ints
 from .census import Census
+from .errors import InputError
 from .ledger import Ledger
 from .previous import own_ratio, own_ratios
 from .settings import REPLACING, Plan, Rule, earlier_terms
@@ -97,8 +98,7 @@ def _decided(census: Census, decisions: Sequence[Decision], rows: Ints) -> list[
 def _corrected(census: Census, errors: list[UnitErrors]) -> list[Edit]:
     edits = []
     for found in errors:
-        decided = np.isin(found.positions, census.barred.get(found.column, []))
-        positions = found.positions[found.correctable & ~decided]
+        positions = found.positions[found.correctable]
         original = census.amounts[found.column][positions]
         reason = "keyed a thousand times too large"
         edits.append(Edit(found.column, "thousands", positions, original, original / 1000, reason))
@@ -118,10 +118,19 @@ def decide(census: Census, decisions: Sequence[Decision], rows: Ints) -> tuple[C
     return _applied(census, edits), edits
 
 
-def prepare(census: Census, plan: Plan, errors: list[UnitErrors]) -> tuple[Census, list[Edit]]:
-    """Correct unit errors if asked, bar what does not apply, and derive `previous.y/x`."""
+def prepare(
+    census: Census, plan: Plan, errors: list[UnitErrors], weight: str | None = None
+) -> tuple[Census, list[Edit]]:
+    """Correct unit errors if asked, bar what does not apply, and derive `previous.y/x`.
+
+    `weight` names the design weights, which may be a predictor too, and so have been edited.
+    """
     corrections = _corrected(census, errors) if plan.thousands.correct else []
     census = _applied(census, corrections)
+    if weight in census.barred:
+        census = replace(census, weight=census.amounts[weight])
+        if not (census.amounts[weight] > 0).all():
+            raise InputError(f"'{weight}' is the design weight: a decision must leave it above 0.")
     bars = [_inapplicable(census, rule) for rule in plan.impute if rule.applies_if]
     census = _applied(census, bars)
     derived = {name: own_ratio(name, census.amounts.__getitem__) for name in own_ratios(plan)}

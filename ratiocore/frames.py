@@ -16,7 +16,7 @@ from .edits import Decision, decide, prepare
 from .errors import InputError, suggestion
 from .ids import as_text
 from .job import fill
-from .previous import carried, earlier_columns, match, required_columns
+from .previous import NOT_REPORTED, carried, earlier_columns, match, required_columns, status_of
 from .result import Result
 from .settings import ALL, PREVIOUS, REPLACING, Plan, parse
 from .thousands import find_unit_errors
@@ -60,8 +60,8 @@ def _last_period(
     for column in earlier_columns(plan):
         if column in frame.columns:
             values = _amounts(frame, column)
-            if (status := f"{column}_status") in frame.columns:  # an earlier result
-                values = np.where(frame[status].isin(["imputed"]), np.nan, values)
+            if (status := status_of(column)) in frame.columns:
+                values = np.where(frame[status].isin(NOT_REPORTED), np.nan, values)
             if isinstance(previous, Result):
                 edits = previous.edits
                 replaced = edits["id"][
@@ -89,7 +89,7 @@ def census_of(
         raise InputError("A predictor from last period needs `previous`.")
     ordered, classified = side_by_side(
         lambda: sort_ids(as_text(frame[id])),
-        lambda: classify(len(frame), [(level, frame[level]) for level in levels]),
+        lambda: classify(len(frame), [(str(level), frame[level]) for level in levels]),
     )
     census = arrange(*ordered, *classified)
 
@@ -148,6 +148,6 @@ def impute(
     errors = (
         find_unit_errors(reported, plan.columns, plan.balance) if plan.thousands.correct else []
     )
-    census, prepared = prepare(reported, plan, errors)
+    census, prepared = prepare(reported, plan, errors, weight)
     edits = decided + prepared
     return Result(frame, id, plan, reported, edits, fill(census, plan, edits))

@@ -9,6 +9,13 @@ import pyarrow.compute as pc
 from .arrays import Floats, Ints
 from .settings import PREVIOUS, Plan, earlier_terms
 
+NOT_REPORTED = ("imputed", "E")
+"""How an earlier result marks an imputed value, in words or in SDMX's code."""
+
+
+def status_of(column: str) -> str:
+    return f"{column}_status"
+
 
 def earlier_columns(plan: Plan) -> list[str]:
     """The columns of last period that are of use, if it has them."""

@@ -22,6 +22,8 @@ from ..expectations.findings import UNREADABLE, Finding
 from ..intake.census import read_amounts, read_census, read_ids, read_previous
 from .stage import stage
 
+LEAST_COMPARED, MOST_UNCHANGED = 20, 0.9
+
 
 def _failures(census: Census, plan: Plan, findings: list[Finding]) -> dict[str, dict[int, Failure]]:
     """An unreadable amount fails the targets that use its column; an expectation fails all."""
@@ -47,6 +49,20 @@ def _matched(present: Floats) -> Finding:
     return Finding("matched in last period", severity, None, matched, message)  # type: ignore[arg-type]
 
 
+def _repeats(column: str, now: Floats, earlier: Floats) -> list[Finding]:
+    compared, same = (
+        np.count_nonzero((now > 0) & (earlier > 0)),
+        np.count_nonzero((now > 0) & (now == earlier)),
+    )
+    if compared < LEAST_COMPARED or same <= MOST_UNCHANGED * compared:
+        return []
+    message = (
+        f"{same / compared:.0%} of the amounts equal last period's. Check that `previous` is not "
+        "this period again, as runs/latest is after the first run."
+    )
+    return [Finding("differs from last period", "warn", column, int(same), message)]
+
+
 def _lay_out(staging: Staging) -> Census:
     """Stage the ids and each amount, and give the census without them."""
     settings = staging.config.settings
@@ -67,7 +83,7 @@ def _lay_out(staging: Staging) -> Census:
 
 
 def _with_amounts(staging: Staging, census: Census, findings: list[Finding]) -> Census:
-    """This period's and last period's. The share matched is added to the findings."""
+    """This period's and last period's. How they match is added to the findings."""
     config = staging.config
     names, weight = config.settings.amount_columns, config.settings.extract.weight
     for name, earlier in read_previous(config, census, staging.get("ids"), staging.scratch):
@@ -76,6 +92,8 @@ def _with_amounts(staging: Staging, census: Census, findings: list[Finding]) -> 
         else:
             staging.put(earlier, "amounts", name)
             names = [*names, name]
+            if (column := name.removeprefix(PREVIOUS)) in config.settings.rules:
+                findings += _repeats(column, staging.get("amounts", column), earlier)
     amounts = StagedAmounts(staging, tuple(names))
     return replace(census, amounts=amounts, weight=amounts[weight] if weight else None)
 
@@ -88,7 +106,7 @@ def arrange(staging: Staging) -> None:
     ids, decisions = staging.get("ids"), staging.get("decisions")
     census, decided = decide(census, [*decisions.values()], decided_rows(decisions, settings, ids))
     errors = find_unit_errors(census, settings.columns, settings.balance)
-    census, prepared = prepare(census, settings, errors)
+    census, prepared = prepare(census, settings, errors, settings.extract.weight)
     edits = decided + prepared
 
     staging.put(census, "census")

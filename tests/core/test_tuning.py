@@ -71,6 +71,8 @@ def test_decisions_set_reimpute_and_bar_and_the_originals_stay():
         (Decision("00001", "sale", "bar", "why"), "Did you mean 'sales'"),
         (Decision("00001", "sales", "bar", " "), "give a reason"),
         (Decision("00001", "sales", "set", "why"), "needs a value"),
+        (Decision("00001", "sales", "set", "why", "5"), "is a number"),
+        (Decision("00001", "sales", "set", 5, "why"), "give a reason"),
     ],
 )
 def test_a_faulty_decision_is_refused(decision, message):
@@ -161,3 +163,17 @@ def test_size_classes_from_pandas_cut_are_a_level():
     frame = census().assign(size=lambda f: pd.cut(f.employees, [0, 10, 1000]))
     result = ratiocore.impute(frame, "id", ["size"], targets={"sales": ["expenditure"]})
     assert set(result.imputations.domain) == {"(0, 10]", "(10, 1000]"}
+
+
+def test_a_decision_on_a_predictor_that_is_the_weight_changes_the_totals_too():
+    frame = pd.DataFrame({"id": range(4), "y": [2, 4, 6, np.nan], "w": [1, 2, 3, 1], 0: "a"})
+
+    def decided(value):
+        decisions = [Decision("3", "w", "set", "recounted", value)]
+        return ratiocore.impute(
+            frame, "id", [0], targets={"y": ["w"]}, weight="w", decisions=decisions
+        )
+
+    assert decided(5).domains.total[0] == pytest.approx(2 + 8 + 18 + 5 * 10)
+    with pytest.raises(ratiocore.InputError, match="above 0"):
+        decided(0)

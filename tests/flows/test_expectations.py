@@ -31,6 +31,7 @@ def test_on_failure_decides_what_happens(ratioflow, tmp_path, on_failure, code):
         ("ExpectColumnMeanToBeBetween", '{ column = "age", max_value = 15 }', ["012"]),
         ("ExpectColumnValuesToBeBetween", '{ column = "age", max_value = 20, mostly = 0.9 }', []),
         ("ExpectColumnPairValuesAToBeGreaterThanB", '{column_A="expenditure",column_B="age"}', []),
+        ("ExpectColumnPairValuesAToBeGreaterThanB", '{column_A="sales",column_B="salary"}', []),
     ],
 )
 def test_any_kind_of_expectation_can_fail_domains(ratioflow, tmp_path, kind, kwargs, failed):
@@ -103,4 +104,4 @@ def test_missing_value_codes_and_decisions_apply_before_an_expectation(ratioflow
         rules += '[[expect]]\ntype = "ExpectColumnValuesToBeBetween"\non_failure = "fail_domain"\n'
         rules += f'kwargs = {{ column = "{column}", min_value = 0 }}\n'
     ran = ratioflow("run", write_project(tmp_path, frame, rules, extract="missing = [-9999]"))
-    assert (ran.code, "employees: 1 value replaced by a decision" in ran.err) == (0, True)
+    assert (ran.code, "employees: 1 reported value replaced by a decision" in ran.err) == (0, True)

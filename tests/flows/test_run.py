@@ -1,6 +1,7 @@
 """The production run, through the command line."""
 
 import json
+import re
 import stat
 
 import duckdb
@@ -179,17 +180,35 @@ def test_an_extract_without_levels_or_gaps_completes(ratioflow, tmp_path):
     assert ratioflow("verify", run).code == 0
 
 
-def test_last_period_may_be_a_run_whose_imputed_values_are_not_used(ratioflow, ran, tmp_path):
-    frame = census()
+@pytest.mark.parametrize("export", [None, [], ["--sdmx"]])
+def test_last_period_may_be_a_run_whose_imputed_values_are_not_used(
+    ratioflow, ran, tmp_path, export
+):
+    frame, previous = census(), ran.folder
     frame.loc[2, "sales"] = np.nan
     frame.loc[399, "id"] = "new"
     rules = RULES.replace('by = ["', 'by = ["previous.sales/expenditure", "previous.sales", "', 1)
-    config = write_project(tmp_path, frame, rules, extract=f'previous = "{ran.folder}"')
+    if export is not None:
+        ratioflow("export", ran.folder, "--to", previous := tmp_path / "previous.csv", *export)
+        earlier, targets = pd.read_csv(previous, dtype={"id": str}), {"sales": ["previous.sales"]}
+        result = ratiocore.impute(frame, "id", targets=targets, previous=earlier)
+        assert list(result.imputations.dropna(subset="value").id) == ["00002"]
+    config = write_project(tmp_path, frame, rules, extract=f'previous = "{previous}"')
     run = ratioflow("run", config, "--json").folder
     used = query(run, "FROM imputations WHERE predictor LIKE 'previous%'")
     assert (list(used.id), list(used.value)) == (["00002"], [pytest.approx(census().sales[2])])
-    assert "99.8% of the records are matched" in query(run, "FROM findings").message.item()
+    matched, *repeated = query(run, "FROM findings").message
+    assert "99.8% of the records are matched" in matched
+    assert [text[:39] for text in repeated] == ["100% of the amounts equal last period's"] * 2
     assert ratioflow("verify", run).code == 0
+
+
+def test_with_design_weights_a_suspects_share_is_of_the_weighted_total(ratioflow, tmp_path):
+    frame = census().assign(weight=100, sales=lambda f: f.sales.fillna(f.expenditure * 2))
+    frame.loc[1, "sales"] *= 1000
+    ran = ratioflow("run", write_project(tmp_path, frame, extract='weight = "weight"'))
+    shown = re.search(r"sales: 1 reported value may be .*?, ([\d.]+)% of the total", ran.err)
+    assert float(shown[1]) == pytest.approx(100 * frame.sales[1] / frame.sales.sum(), abs=0.2)
 
 
 def test_a_much_smaller_extract_is_rejected_until_it_is_accepted(ratioflow, tmp_path):
