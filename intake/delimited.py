@@ -34,7 +34,9 @@ from .table import (
 
 SEPARATORS = ",;\t|"
 CHUNK = 2**16
-LARGEST_BUFFER = 2**25  # one that holds several row groups spares DuckDB merging small ones
+BUFFERS = [8_000_000, 16_000_000, 32_000_000]
+"""A buffer that holds several row groups spares DuckDB merging small ones. It must split evenly
+between DuckDB's threads, which fail on a remainder that is shorter than a line."""
 
 csv.field_size_limit(max(csv.field_size_limit(), LONGEST_LINE))
 
@@ -194,7 +196,7 @@ def _header(text: Text, reading: Reading) -> tuple[Delimited, list[str]]:
 def _scan(path: Path, separator: str, width: int, longest: int = LONGEST_LINE) -> str:
     """Everything is read as text: DuckDB's sniffer would choose types from a sample."""
     names = [f"c{n}" for n in range(width)]
-    buffer = min(max(path.stat().st_size // 8, 8 * LONGEST_LINE), LARGEST_BUFFER)
+    buffer = min(BUFFERS, key=lambda size: abs(size - path.stat().st_size / 8))
     filled = trimmed(f"concat({', '.join(names)})")
     return f"""(
         FROM read_csv(

@@ -8,6 +8,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from ratiocore.errors import InputError
+from ratioflow.intake import delimited
 from ratioflow.intake.ingest import read_table
 
 HEADER = "id,code,sales,costs\n"
@@ -179,3 +180,9 @@ def test_a_side_table_is_read_as_text_with_its_lines(tmp_path):
         read_table(path, ["id", "values"], tmp_path, "utf-8")
     path.write_text("id,value\n")
     assert read_table(path, ["id", "value"], tmp_path, "utf-8") == []
+
+
+def test_a_large_file_of_an_odd_size_is_read_in_one_pass(load, monkeypatch):
+    monkeypatch.delattr(delimited, "_tidied")
+    content = HEADER + f"1,{'A' * 993},1,1\n" * 72_000
+    assert load(content + "2,B,1,1\n" * 3).extract.rows == 72_003
