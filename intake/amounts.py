@@ -96,7 +96,9 @@ class Amount:
     def _plain(self) -> str:
         text, sql = f"{self.alias}_text", self.column.sql
         if self.column.numeric:
-            number = f"coalesce({text}::DOUBLE, {sql}::DOUBLE)"
+            # Widened directly, the FLOAT 47.3 would be 47.29999923706055.
+            wide = f"{sql}::VARCHAR" if self.column.type == "FLOAT" else sql
+            number = f"coalesce({text}::DOUBLE, {wide}::DOUBLE)"
             return f"CASE WHEN isfinite({sql}::DOUBLE) THEN {number} END"
         # DuckDB's cast is lenient: it takes 1_0, +-1, inf and nan.
         plain = f"{text} >= '0' AND {text} < ':' AND NOT contains({text}, '_')"

@@ -107,6 +107,7 @@ class Operation(Settings):
     """[run]: settings of the run itself."""
 
     decisions: str | None = None
+    decisions_encoding: Encoding | None = None
     memory_limit: Annotated[str, Field(pattern=r"^\d+(\.\d+)? ?[MGT]i?B$")] = "1GB"
 
     @property

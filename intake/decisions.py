@@ -24,7 +24,8 @@ def read_decisions(config: Config, scratch: Path) -> dict[str, Decision]:
         raise InputError(f"{path}: no such file. Check `decisions` in {config.path.name}.")
     spelled = {column.casefold(): column for column in settings.columns}
     decisions = {}
-    for line, row in read_table(path, COLUMNS, scratch, settings.extract.encoding):
+    setting = "`decisions_encoding` under [run]"
+    for line, row in read_table(path, COLUMNS, scratch, setting, settings.run.decisions_encoding):
         place, value = f"{path} {line}", row.get("value")
         if value is not None and (not NUMBER.fullmatch(value) or GROUPED.fullmatch(value)):
             raise InputError(

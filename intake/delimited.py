@@ -47,6 +47,7 @@ class Text:
 
     path: Path
     encoding: str
+    setting: str
 
     @property
     def gzipped(self) -> bool:
@@ -83,7 +84,7 @@ class Text:
             before = getattr(error, "object", b"")[: getattr(error, "start", 0)]
             line = count + rest.endswith("\n") + before.count(b"\n") + 1
             raise InputError(
-                f"{self.path} line {line} is not {self.encoding} text. Set `encoding` to the "
+                f"{self.path} line {line} is not {self.encoding} text. Set {self.setting} to the "
                 'file\'s own, such as "cp932" (Shift-JIS), "cp1252" (Windows) or "utf-8".'
             ) from None
         if rest:
@@ -153,7 +154,7 @@ class Delimited:
 
 
 def read_delimited(path: Path, reading: Reading) -> Table:
-    text = Text(path, reading.layout.encoding)
+    text = Text(path, reading.layout.encoding, reading.encoding_setting)
     file, header = _header(text, reading)
     check_width(path, len(header))
     scanned = path
@@ -189,7 +190,7 @@ def _header(text: Text, reading: Reading) -> tuple[Delimited, list[str]]:
         found.append((score, file, rows[at][0]))
     score, file, header = max(found, key=lambda candidate: (candidate[0], len(candidate[2])))
     if not score:
-        raise no_header(text.path, reading.expected, "the settings `separator` and `encoding`")
+        raise no_header(text.path, reading.expected, f"the `separator` and {text.setting}")
     return file, header
 
 

@@ -1,8 +1,11 @@
 """The input formats. To add one, write a reader and list its file endings in READERS."""
 
+import mmap
 import re
+import zipfile
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -12,10 +15,12 @@ from ratiocore.errors import InputError, some, suggestion
 
 from .database import literal, name
 from .delimited import read_delimited
+from .floats import as_typed, short_floats
 from .spreadsheet import read_spreadsheet
 from .table import Column, Reading, Table, check_size, check_width, exact_path, key
 
 CELLS_AT_ONCE = 10_000_000
+PACKED = (".zip", ".bz2", ".xz", ".zst", ".7z", ".rar", ".tar", ".tgz", ".lz4", ".z")
 
 
 def open_table(path: Path, reading: Reading) -> Table:
@@ -25,8 +30,19 @@ def open_table(path: Path, reading: Reading) -> Table:
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}. Check the path.") from None
     check_size(path, path.stat().st_size)
+    if path.suffix.lower() not in READERS:
+        _check_unpacked(path)
     with blaming(path):
         return READERS.get(path.suffix.lower(), read_delimited)(path, reading)
+
+
+def _check_unpacked(path: Path) -> None:
+    ending = Path(path.name.lower().removesuffix(".gz")).suffix
+    if ending in (*PACKED, *READERS) or zipfile.is_zipfile(path):
+        raise InputError(
+            f"{path} is compressed, and only text in gzip (.csv.gz) is read that way. Unpack it; "
+            "or, if it is a workbook, give it a workbook's ending."
+        )
 
 
 @contextmanager
@@ -114,18 +130,39 @@ def read_statistical(kind: str, path: Path, reading: Reading) -> Table:
     try:
         about = read(metadataonly=True)[1]
         check_width(path, len(about.column_names))
+        if kind == "xport":
+            _check_whole_xport(path, sum(about.variable_storage_width.values()))
+        short = short_floats(kind, about)
         step = CELLS_AT_ONCE // len(about.column_names)
         while True:
             frame = read(row_offset=step * len(parts), row_limit=step)[0]
+            for column in short.keys() & set(frame.select_dtypes(float)):  # dates aside
+                frame[column] = as_typed(frame[column].to_numpy(), short[column])
             part = folder / f"{len(parts)}.parquet"
             frame.to_parquet(part, index=False)
             parts.append(exact_path(part))
             if len(frame) < step or step * len(parts) == about.number_rows:
                 break
     except (pyreadstat.ReadstatError, pyreadstat.PyreadstatError, UnicodeError):
-        raise InputError(f"{_damaged(path)} If its text is the trouble, set `encoding`.") from None
+        advice = f"If its text is the trouble, set {reading.encoding_setting}."
+        raise InputError(f"{_damaged(path)} {advice}") from None
     source = f"read_parquet([{', '.join(parts)}], union_by_name = true, hive_partitioning = false)"
-    return _typed(path, source, about.column_names, reading)
+    table = _typed(path, source, about.column_names, reading)
+    return replace(table, columns=[replace(c, bits=short.get(c.name)) for c in table.columns])
+
+
+def _check_whole_xport(path: Path, width: int) -> None:
+    """Records follow the OBS header, padded with spaces to 80 bytes. Version 8 counts them."""
+    with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
+        start = data.find(b"HEADER RECORD*******OBS") + 80
+        rows, over = divmod(len(data) - start, width)
+        counted = re.match(rb" +(\d+) ", data[start - 32 : start])
+        if (
+            len(data) % 80
+            or data[len(data) - over :].strip()
+            or (counted and int(counted[1]) > rows)
+        ):
+            raise InputError(f"{path} is cut short after row {rows}. Copy or export it again.")
 
 
 READERS: dict[str, Callable[[Path, Reading], Table]] = {

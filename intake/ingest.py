@@ -10,12 +10,13 @@ from ratiocore.errors import InputError, suggestion
 from .config import Config, Layout
 from .database import Connection, connect, literal, name
 from .extract import Extract
+from .floats import check_digits
 from .formats import open_table
 from .header import aligned, check_names, named_columns
 from .levels import Classification, classification, level_codes
 from .load import STORED, Loader, fingerprint, scanning
 from .table import Reading, Table, trimmed
-from .totals import check_totals
+from .totals import Lines
 
 WIDE, MEMORY_IF_WIDE = 50, "4GB"
 """DuckDB loads on a second thread only if a quarter of its limit holds 4 MB for each column."""
@@ -82,9 +83,13 @@ def ingest(
     _write_names(connection, lookups)
     _check_lookups(config, connection, levels)
     rows = 0
-    for file in loaded:
+    for file, header in zip(loaded, headers, strict=True):
+        check_digits(connection, file, rows, {c: header[c] for c in codes if c in stored})
         if codes[0] in stored:
-            check_totals(connection, file, rows, [c for c in codes if c in stored], amounts)
+            lines = Lines(
+                connection, file, rows, codes[0], [c for c in codes[1:] if c in stored], amounts
+            )
+            lines.check(list(stored) if whole else [])
         rows += file.rows
     return Extract(loaded, rows, list(stored), levels)
 
@@ -100,8 +105,8 @@ def _lookups(config: Config, scratch: Path) -> dict[str, Classification]:
         if lookup := level.lookup:
             path = config.beside(lookup.path)
             required = [column for column in (lookup.key, lookup.code, lookup.label) if column]
-            encoding = lookup.encoding or config.settings.extract.encoding
-            rows = read_table(path, required, scratch, encoding, lookup.sheet)
+            setting = f"`encoding` in the `lookup` of level '{level.name}'"
+            rows = read_table(path, required, scratch, setting, lookup.encoding, lookup.sheet)
             found[level.name] = classification(lookup, path, rows)
     return found
 
@@ -147,15 +152,21 @@ def _write_names(connection: Connection, lookups: Mapping[str, Classification]) 
 
 
 def read_table(
-    path: Path, required: Sequence[str], scratch: Path, encoding: str, sheet: str | None = None
+    path: Path,
+    required: Sequence[str],
+    scratch: Path,
+    setting: str,
+    encoding: str | None = None,
+    sheet: str | None = None,
 ) -> list[tuple[str, dict[str, str | None]]]:
     """A small table as trimmed text: each row with its place.
 
     A row's keys are the names in `required`, and the other columns' names in lower case.
+    `setting` tells the user where `encoding` is stated.
     """
     with connect(spill=scratch) as connection, ExitStack() as cleanup:
-        layout = Layout(encoding=encoding, sheet=sheet)
-        table = open_table(path, Reading(layout, required, connection, scratch, cleanup))
+        layout = Layout(encoding=encoding, sheet=sheet) if encoding else Layout(sheet=sheet)
+        table = open_table(path, Reading(layout, required, connection, scratch, cleanup, setting))
         columns = named_columns(table, required)
         for column in required:
             if column not in columns:

@@ -3,6 +3,7 @@
 import fnmatch
 import re
 import zipfile
+import zlib
 from collections.abc import Sequence
 from functools import reduce
 from pathlib import Path
@@ -12,6 +13,7 @@ from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, Cell
 
 from ratiocore.errors import InputError, some, suggestion
 
+from .formulas import UNCALCULATED, revealed
 from .table import (
     HEADER_WITHIN,
     Column,
@@ -34,17 +36,24 @@ MOST_CELLS = 50_000_000
 
 def read_spreadsheet(path: Path, reading: Reading) -> Table:
     try:
-        if zipfile.is_zipfile(path):
+        if zipped := zipfile.is_zipfile(path):
             _check_extent(path)
-        with CalamineWorkbook.from_path(path) as book:
+        mended = revealed(path) if zipped else None
+        with path.open("rb") as file, CalamineWorkbook.from_filelike(mended or file) as book:
             sheet, at = _sheet(path, book, reading)
-    except (CalamineError, zipfile.BadZipFile):
-        raise InputError(
-            f"{path} cannot be read as a workbook. Check that it is whole and has no password."
-        ) from None
+    except (CalamineError, zipfile.BadZipFile, zlib.error):
+        raise _unread(path) from None
     rows = sheet.to_python(preserve_errors=True)
     kept = [n for n in range(at + 1, len(rows)) if not is_blank([str(cell) for cell in rows[n]])]
     first = sheet.start[0] + 1 if sheet.start else 1
+    wanted = set(map(key, reading.expected))
+    for n, title in enumerate(map(_text, rows[at]) if mended else ()):
+        lacking = [f"row {first + row}" for row in kept if rows[row][n] == UNCALCULATED]
+        if lacking and key(title) in wanted:
+            raise InputError(
+                f"{path} {some(lacking)}, column '{title}': a formula was saved without its "
+                "result. Open the workbook in a spreadsheet program, recalculate it and save it."
+            )
     starts = [(i, first + n) for i, n in enumerate(kept) if not i or kept[i - 1] != n - 1]
     copy = reading.folder() / "sheet.parquet"
     columns = _write(rows[at], [rows[n] for n in kept], copy)
@@ -55,6 +64,18 @@ def read_spreadsheet(path: Path, reading: Reading) -> Table:
         places=lambda rows, lines: Numbered("row", tuple(starts)),
         usual_decimal=None,
     )
+
+
+def _unread(path: Path) -> InputError:
+    with path.open("rb") as file:
+        start = file.read(2)
+    advice = (
+        "Check that it is whole and has no password."
+        if start in (b"PK", b"\xd0\xcf", b"")  # a zip archive, or Microsoft's compound file
+        else "It is something else under a workbook's ending. If it is delimited text, end its "
+        "name in .csv; if it is HTML or XML, open it in a spreadsheet program and save it as .xlsx."
+    )
+    return InputError(f"{path} cannot be read as a workbook. {advice}")
 
 
 def _check_extent(path: Path) -> None:

@@ -52,6 +52,8 @@ class Column:
     type: str = "VARCHAR"
     number: str | None = None
     """Where a spreadsheet's column mixes text and numbers: the numbers, as DOUBLE."""
+    bits: int | None = None
+    """The significant bits of a float that the file keeps shorter than `type`."""
 
     @property
     def numeric(self) -> bool:
@@ -92,6 +94,8 @@ class Reading:
     connection: Connection
     scratch: Path
     cleanup: ExitStack
+    encoding_setting: str = "`encoding`"
+    """How messages name the setting for this file's encoding."""
 
     def folder(self) -> Path:
         """A private folder that lasts until the reading is over."""

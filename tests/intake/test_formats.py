@@ -7,6 +7,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pyreadstat
 import pytest
+import xlwt
 
 from ratiocore.errors import InputError
 from ratioflow.intake import formats
@@ -36,12 +37,24 @@ def write_workbook(path, **sheets):
     book.save(path)
 
 
+def write_xls(frame, path):
+    book = xlwt.Workbook()
+    sheet = book.add_sheet("census")
+    for r, row in enumerate([frame.columns, *frame.itertuples(index=False)]):
+        for c, cell in enumerate(row):
+            sheet.write(r, c, None if pd.isna(cell) else cell)
+    book.save(path)
+
+
 WRITERS = {
     "parquet": lambda frame, path: frame.to_parquet(path),
     "xlsx": lambda frame, path: frame.to_excel(path, index=False),
+    "xls": write_xls,
+    "ods": lambda frame, path: frame.to_excel(path, index=False, engine="odf"),
     "duckdb": write_duckdb,
     "dta": pyreadstat.write_dta,
     "sav": pyreadstat.write_sav,
+    "zsav": lambda frame, path: pyreadstat.write_sav(frame, path, compress=True),
     "xpt": pyreadstat.write_xport,
 }
 
@@ -53,17 +66,40 @@ def test_every_format_gives_the_same_records(load, tmp_path, monkeypatch, ending
     loaded = load(path=f"a[1].{ending}")
     assert loaded.records == RECORDS
     assert loaded.originals == []
-    assert loaded.extract.locate([2]) == ["row 4" if ending == "xlsx" else "row 3"]
+    assert loaded.extract.locate([2]) == ["row 4" if ending in ("xlsx", "xls", "ods") else "row 3"]
     assert loaded.query("FROM duckdb_databases() SELECT database_name WHERE NOT internal") == [
         ("memory",)
     ]
 
 
-@pytest.mark.parametrize("ending", [*WRITERS, "sas7bdat", "xls"])
+@pytest.mark.parametrize("ending", [*WRITERS, "sas7bdat"])
 def test_a_file_that_is_not_what_its_ending_says_is_refused(load, ending):
     with pytest.raises(InputError, match="cannot be read") as refusal:
         load("id,code,sales,costs\n" + "SECRET,A,1,1\n" * 50, path=f"a.{ending}")
     assert "SECRET" not in str(refusal.value)
+
+
+@pytest.mark.parametrize("content", [FRAME.to_html(), FRAME.to_csv(sep="\t")], ids=["html", "tabs"])
+def test_text_named_as_a_workbook_is_not_blamed_on_a_password(load, content):
+    with pytest.raises(InputError, match=r"something else under a workbook's ending.*\.csv.*HTML"):
+        load(content, path="a.xls")
+
+
+@pytest.mark.parametrize("ending", ["csv.zip", "csv.bz2", "csv.xz", "csv.tar.gz", "dta.gz"])
+def test_a_compressed_file_is_not_blamed_on_its_encoding(load, tmp_path, ending):
+    FRAME.to_csv(tmp_path / f"a.{ending}")
+    with pytest.raises(InputError, match=r"is compressed.*Unpack it"):
+        load(path=f"a.{ending}")
+
+
+@pytest.mark.parametrize(("version", "cut"), [(5, 3), (5, 80), (5, 280), (8, 560)])
+def test_a_transport_file_that_is_cut_short_is_refused(load, tmp_path, version, cut):
+    """Records take 28 bytes: 80 ends within one, 280 between two, and 560 also with a block."""
+    path = tmp_path / "a.xpt"
+    pyreadstat.write_xport(pd.concat([FRAME.head(1)] * 40), path, file_format_version=version)
+    assert load(path="a.xpt").extract.rows == 40
+    with pytest.raises(InputError, match=f"cut short after row {(1120 - cut) // 28}"):
+        load(path.read_bytes()[:-cut], path="a.xpt")
 
 
 def test_typed_amounts_are_finite_and_keep_their_digits(load, tmp_path):

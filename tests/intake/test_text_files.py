@@ -107,10 +107,6 @@ def test_a_faulty_file_is_refused_without_quoting_records(load, content, message
     assert refusal.value.__context__ is None or refusal.value.__suppress_context__
 
 
-def test_a_business_as_large_as_all_the_others_is_not_a_total(load):
-    assert load(CLEAN + "8,0111,10.5,11\n").extract.rows == 3
-
-
 def test_a_column_that_the_file_lacks_is_left_to_validation(load):
     extract = load("id,sales\n1,2\n").extract
     assert (extract.columns, extract.levels) == (["id", "sales"], {})
@@ -172,14 +168,14 @@ def test_a_file_name_is_not_taken_for_a_pattern(load, tmp_path, name):
 def test_a_side_table_is_read_as_text_with_its_lines(tmp_path):
     path = tmp_path / "side.csv"
     path.write_text("Decisions\n ID ;Value;Note\n007;1.234;\n\n8; NA ;why\n")
-    assert read_table(path, ["id", "value"], tmp_path, "utf-8") == [
+    assert read_table(path, ["id", "value"], tmp_path, "`encoding`") == [
         ("line 3", {"id": "007", "value": "1.234", "note": None}),
         ("line 5", {"id": "8", "value": "NA", "note": "why"}),
     ]
     with pytest.raises(InputError, match="no column 'values'"):
-        read_table(path, ["id", "values"], tmp_path, "utf-8")
+        read_table(path, ["id", "values"], tmp_path, "`encoding`")
     path.write_text("id,value\n")
-    assert read_table(path, ["id", "value"], tmp_path, "utf-8") == []
+    assert read_table(path, ["id", "value"], tmp_path, "`encoding`") == []
 
 
 def test_a_large_file_of_an_odd_size_is_read_in_one_pass(load, monkeypatch):

@@ -1,0 +1,82 @@
+import zipfile
+
+import pandas as pd
+import pytest
+
+from ratiocore.errors import InputError
+
+NAMES = ["id", "code", "sales", "costs", "other"]
+REFUSAL = "row 3, column 'sales': a formula was saved without its result"
+
+
+def write(path, engine, sales, other=1):
+    rows = [[1, "A", 4, 2, 1], [2, "A", sales, 3, other]]
+    pd.DataFrame(rows, columns=NAMES).to_excel(path, index=False, engine=engine)
+
+
+def rewrite(path, old, new):
+    with zipfile.ZipFile(path) as book:
+        parts = {name: book.read(name) for name in book.namelist()}
+    assert any(old in part for part in parts.values())
+    with zipfile.ZipFile(path, "w") as book:
+        for name, part in parts.items():
+            book.writestr(name, part.replace(old, new))
+
+
+@pytest.mark.parametrize("engine", ["openpyxl", "xlsxwriter"])
+def test_a_formula_without_a_result_is_refused_where_it_is_used(load, tmp_path, engine):
+    write(tmp_path / "a.xlsx", engine, "=D3*2")
+    with pytest.raises(InputError, match=REFUSAL):
+        load(path="a.xlsx")
+    write(tmp_path / "a.xlsx", engine, 6, other="=D3*2")
+    loaded = load(path="a.xlsx")
+    assert (loaded.column("sales"), loaded.column("other")) == ([4, 6], ["1", "#UNCALCULATED!"])
+
+
+@pytest.mark.parametrize(
+    ("cell", "sales"),
+    [
+        (b"><f>D3*2</f><v>6</v>", 6),
+        (b"><f>D3*0</f><v>0</v>", 0),
+        (b' t="str"><f>""</f><v></v>', None),
+    ],
+)
+def test_a_formula_that_excel_calculated_gives_its_result(load, tmp_path, cell, sales):
+    write(tmp_path / "a.xlsx", "xlsxwriter", 777)
+    rewrite(tmp_path / "a.xlsx", b"><v>777</v>", cell)
+    rewrite(tmp_path / "a.xlsx", b' fullCalcOnLoad="1"', b"")
+    loaded = load(path="a.xlsx")
+    assert (loaded.column("sales"), loaded.originals) == ([4, sales], [])
+
+
+@pytest.fixture
+def ods(load, tmp_path):
+    """Load a workbook whose second sales are a formula with these attributes and this text."""
+
+    def ods(attributes, text):
+        write(tmp_path / "a.ods", "odf", 777)
+        shown = "" if text is None else f"<text:p>{text}</text:p>"
+        old = b'office:value-type="float" office:value="777"><text:p>777</text:p>'
+        rewrite(tmp_path / "a.ods", old, f'table:formula="of:=1/0"{attributes}>{shown}'.encode())
+        return load(path="a.ods")
+
+    return ods
+
+
+EMPTY = ' office:value-type="string" office:string-value=""'
+ZERO = ' office:value-type="float" office:value="0"'
+
+
+@pytest.mark.parametrize(
+    ("stored", "text"), [(EMPTY, "#DIV/0!"), (EMPTY, "Err:502"), (ZERO, "#WERT!")]
+)
+def test_an_error_in_an_ods_cell_is_unreadable(ods, stored, text):
+    assert ods(stored, text).originals == [(1, "sales", text, "unreadable")]
+
+
+def test_an_ods_formula_gives_its_result_or_is_refused(ods):
+    assert ods(ZERO, "0").column("sales") == [4, 0]
+    blank = ods(EMPTY, "")
+    assert (blank.column("sales"), blank.originals) == ([4, None], [])
+    with pytest.raises(InputError, match=REFUSAL):
+        ods("", None)

@@ -1,0 +1,113 @@
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
+
+from ratiocore.errors import InputError
+
+HEADER = "id,code,sales,costs\n"
+IDS = {"numbers": "{n:03}", "prefixed": "FIRM{n}", "names": "{letter} and Sons"}
+
+
+def block(code, ids="numbers"):
+    """Twelve businesses, with sales of 1,278 and costs of 678 in all."""
+    first = 12 * "AB".index(code)
+    return "".join(
+        f"{IDS[ids].format(n=first + n, letter=chr(64 + first + n))},{code},{100 + n},{50 + n}\n"
+        for n in range(1, 13)
+    )
+
+
+A, B = block("A"), block("B")
+NOTE = "Source: business census 2022,,,\n"
+TOTALS = {
+    "above a note": (A + B + "Total,,2556,1356\n,,,\n" + NOTE, "line 26"),
+    "above a mean": (A + B + "Total,,2556,1356\nMean,,106.5,56.5\n", "line 26"),
+    "first": ("合計,,2556,1356\n" + A + B, "line 2"),
+    "without an id": (A + B + ",All,2556,1356\n", "line 26"),
+    "with a number for an id": (A + B + "999,,2556,1356\n" + NOTE, "line 26"),
+    "of one column": (A + "Total A,A,1278,\n" + B + "Total B,B,1278,\n", "line 14, line 27"),
+    "rounded": (A + "Sum1,,1279,678\n" + B + "Sum2,,1277,678\n", "line 14, line 27"),
+    "of one domain only": (A + "01 Total,A,1278,678\n" + B, "line 14"),
+    "as headings": ("North,,1278,678\n" + A + "South,,1278,678\n" + B, "line 2, line 15"),
+    "together": (A + B + "Total A,A,1278,678\nTotal B,B,1278,678\n", "line 26, line 27"),
+    "numbered": (A + "901,,1278,678\n" + B + "902,,1278,678\n", "line 14, line 27"),
+    "of small groups": ("1,A,1,2\n2,A,3,4\nSum,A,4,6\n" + B, "line 4"),
+    "among prefixed ids": (
+        block("A", "prefixed") + "SUM1,A,1278,678\n" + block("B", "prefixed"),
+        "line 14",
+    ),
+    "among names": (block("A", "names") + "Total,A,1278,678\n" + block("B", "names"), "line 14"),
+}
+
+
+@pytest.mark.parametrize(("body", "lines"), TOTALS.values(), ids=TOTALS)
+def test_totals_are_refused_wherever_they_stand(load, body, lines):
+    with pytest.raises(InputError, match=f"a.csv {lines} holds the totals"):
+        load(HEADER + body)
+
+
+@pytest.mark.parametrize(
+    ("body", "lines"),
+    [
+        (A + NOTE, "line 14"),
+        (A + ",,,\nProvisional,,,\n2022,,,\n", "line 15"),
+        (A + "Source:,Tax office,,\n※速報,,,\n", "line 14, line 15"),
+        ("(in thousands),,,\n" + A, "line 2"),
+        (block("A", "names") + NOTE, "line 14"),
+    ],
+    ids=["last", "not last", "in two cells", "first", "below names"],
+)
+def test_a_note_padded_with_separators_is_refused(load, body, lines):
+    with pytest.raises(InputError, match=f"a.csv {lines} has words for an id"):
+        load(HEADER + body)
+
+
+def test_totals_are_found_in_a_workbook_that_is_the_second_file(load, tmp_path):
+    (tmp_path / "a.csv").write_text(HEADER + A)
+    rows = [line.split(",") for line in (HEADER + B + "Total,,1278,678\n,,,\n" + NOTE).splitlines()]
+    pd.DataFrame(rows).to_excel(tmp_path / "b.xlsx", header=False, index=False)
+    with pytest.raises(InputError, match=r"b.xlsx row 14 holds the totals"):
+        load(path=["a.csv", "b.xlsx"])
+
+
+BUSINESSES = {
+    "worded and blank, between records": A + "Acme: The Store,,,\n" + B,
+    "worded and blank, with a code": A + "Acme Ltd,A,,\n",
+    "numbered and blank": A + "999,,,\n",
+    "blank, the last of names": block("A", "names") + "Acme Ltd,,,\n",
+    "called Total": A + "Total,A,1500,900\n" + B,
+    "equal to the others in one amount": A + "Acme,A,1278,300\n" + B,
+    "as large as all the others": A + "999,A,1278,678\n",
+    "without a code, as large as the two above": "1,A,1,2\n2,A,2,4\n3,,3,6\n" + B,
+    "a name, as large as its two rivals": "Abe,B,1,2\nBea,B,2,4\nCyd,B,3,6\n" + block("A", "names"),
+}
+
+
+@pytest.mark.parametrize("body", BUSINESSES.values(), ids=BUSINESSES)
+def test_a_business_is_not_taken_for_a_total_or_a_note(load, body):
+    assert load(HEADER + body).extract.rows == body.count("\n")
+
+
+def test_a_worded_id_with_other_columns_filled_is_not_a_note(load):
+    content = (HEADER + A).replace("\n", ",town\n") + "Acme Ltd,,,,Leeds\n"
+    assert load(content).extract.rows == 13
+
+
+@settings(
+    max_examples=10, deadline=None, suppress_health_check=[HealthCheck.function_scoped_fixture]
+)
+@given(st.integers(0, 999), st.sampled_from([0.001, 0.2, 1]), st.sampled_from([0, 0.01, 0.5]))
+def test_chance_makes_no_total_among_small_round_amounts(load, seed, worded, uncoded):
+    rng, n = np.random.default_rng(seed), 5000
+    costs = rng.lognormal(1, 1, n).round()
+    frame = pd.DataFrame(
+        {
+            "id": [f"Firm {i}" if rng.random() < worded else i for i in range(n)],
+            "code": np.where(rng.random(n) < uncoded, None, rng.integers(0, 100, n)),
+            "sales": (costs * rng.lognormal(0.5, 0.3, n)).round(),
+            "costs": costs,
+        }
+    )
+    assert load(frame.to_csv(index=False)).extract.rows == n
