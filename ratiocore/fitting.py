@@ -4,6 +4,7 @@ Both give an array of FIT with a row for each of the rule's predictors and a col
 """
 
 from collections.abc import Callable
+from dataclasses import replace
 from enum import IntEnum
 from functools import partial
 
@@ -17,6 +18,8 @@ from .settings import ALL, Rule
 from .tunings import tunings_of
 
 DONORS_FOR_ALL = 3
+LEAST_NONZERO = 3
+"""The median of fewer ratios follows a gross error, and so cannot show it."""
 
 
 class Status(IntEnum):
@@ -59,12 +62,21 @@ def _barred_donors(census: Census, rule: Rule, predictor: str) -> Ints:
     return np.compress((x > 0) & (y >= (-np.inf if rule.signed else 0)), barred)
 
 
+def _coarser_median(census: Census, rule: Rule, level: Level, x: Floats, y: Floats) -> Floats:
+    """For each domain, the median non-zero |y/x| at the nearest coarser level that has enough."""
+    coarser = replace(census, levels=[lv for lv in census.levels if lv.first < max(level.first, 1)])
+    usable = (x > 0) & ((y != 0) if rule.signed else (y > 0))
+    ratios = np.divide(np.abs(y), x, out=np.full(len(x), np.nan), where=usable)
+    leaves, starts = level.members
+    return nearest_median(coarser, ratios, LEAST_NONZERO)[1][leaves[starts[:-1]]]
+
+
 def exclude(census: Census, rule: Rule, level: Level) -> Rows:
     """Each domain's fences and limits of y/x, with the counts of its donors."""
     tunings = tunings_of(census, rule)
     variants = tunings.of_domain[level.domains]
     limits = np.zeros((len(rule.predictors), len(level.codes)), FIT)
-    for name in ("ratio", "large_ratio", "nonzero_share", "scale", "gamma"):
+    for name in ("ratio", "large_ratio", "nonzero_share", "scale", "gamma", "median_ratio"):
         limits[name] = np.nan
     y = census.donated(rule.target)
     for predictor, fits in zip(rule.predictors, limits, strict=True):
@@ -80,7 +92,13 @@ def exclude(census: Census, rule: Rule, level: Level) -> Rows:
                 guarded=method.guarded,
                 fits=fits,
             )
-            _guarding(visit, walk(census, level, np.flatnonzero(variants == variant)), fits)
+            here = variants == variant
+            _guarding(visit, walk(census, level, np.flatnonzero(here)), fits)
+            here &= (fits["nonzero_donors"] > 0) & (fits["nonzero_donors"] < LEAST_NONZERO)
+            here &= method.guarded & (fits["donors"] >= donors_needed(level, method.min_donors))
+            if len(sparse := np.flatnonzero(here)):
+                fits["median_ratio"][sparse] = _coarser_median(census, rule, level, x, y)[sparse]
+                _guarding(visit, walk(census, level, sparse), fits)
         barred = _count(census, level, _barred_donors(census, rule, predictor))
         fits["donors"] += barred
         fits["excluded"] += barred

@@ -21,7 +21,14 @@ FIT = np.dtype(
     [
         (name, np.int64)
         for name in (
-            *("donors", "excluded", "gross_errors", "zero_x_reporters", "zero_x_zeros"),
+            *(
+                "donors",
+                "nonzero_donors",
+                "excluded",
+                "gross_errors",
+                "zero_x_reporters",
+                "zero_x_zeros",
+            ),
             *("large_donors", "iterations", "converged", "status"),
         )
     ]
@@ -94,7 +101,10 @@ def exclude_domains(
     fits: Rows,
     space: Floats,
 ) -> None:
-    """Steps 1 to 3: set each domain's limits, and count the donors outside them."""
+    """Steps 1 to 3: set each domain's limits, and count the donors outside them.
+
+    A `median_ratio` that is already set stands in for the domain's own.
+    """
     for domain in walk.domains:
         fit = fits[domain]
         n = _gather(walk, domain, x, y, None, signed, space)
@@ -108,20 +118,24 @@ def exclude_domains(
 
         typical, lowest, highest = np.nan, 0.0, np.inf
         if guarded:
-            for i in range(len(xs)):
-                work[i] = ys[i] / xs[i]
-            typical = median(_nonzero_sizes(work, work))
+            typical = fit["median_ratio"]
+            if np.isnan(typical):
+                for i in range(len(xs)):
+                    work[i] = ys[i] / xs[i]
+                typical = median(_nonzero_sizes(work, work))
             if typical > 0:
                 lowest, highest = 0.0 if signed else typical / GROSS, typical * GROSS
 
-        excluded, gross_errors, largest_x = 0, 0, 0.0
+        nonzero, excluded, gross_errors, largest_x = 0, 0, 0, 0.0
         for i in range(len(xs)):
             gross = _is_gross(xs[i], ys[i], lowest, highest)
+            nonzero += ys[i] != 0
             gross_errors += gross
             excluded += gross | (xs[i] > fence_x) | (abs(ys[i]) > fence_y)
             if xs[i] > largest_x and not gross:
                 largest_x = xs[i]
         fit["donors"], fit["excluded"], fit["gross_errors"] = len(xs), excluded, gross_errors
+        fit["nonzero_donors"] = nonzero
         fit["fence_x"], fit["fence_y"], fit["largest_x"] = fence_x, fence_y, largest_x
         fit["median_ratio"], fit["lowest_ratio"], fit["highest_ratio"] = typical, lowest, highest
 

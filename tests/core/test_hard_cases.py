@@ -221,3 +221,14 @@ def test_index_and_column_types_do_not_move_values_between_rows():
 def test_an_unusable_frame_is_refused_with_the_cause(change, message):
     with pytest.raises(ratiocore.InputError, match=message):
         ratiocore.impute(change(donors(20).assign(id=range(20))), "id", targets={"y": ["x"]})
+
+
+@pytest.mark.parametrize("method", ["ratio", "boost"])
+@pytest.mark.parametrize("nonzero", [1, 2])
+def test_a_unit_error_among_few_nonzero_donors_is_shown_up_by_a_coarser_level(nonzero, method):
+    sparse = donors(30, group="a").assign(x=100.0, y=0.0)
+    sparse.loc[: nonzero - 1, "y"] = 200.0
+    sparse.loc[0, "y"] *= 1000
+    others, gap = donors(50, group="b"), gaps(x=[100.0], group="a")
+    result = impute(sparse, others, gap, levels=["group"], method=method)
+    assert result.imputations.value[0] == pytest.approx(200 * (nonzero - 1) / 29)
