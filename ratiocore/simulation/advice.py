@@ -96,5 +96,8 @@ def recommend(
         best = other if other == current and not _is_clear(gain, error) else best
     if current is None:
         reason += f" The configured {configured.method} was not compared."
+        beaten = [unfilled[n] > unfilled[best] or _is_clear(*_lead(losses, best, n)) for n in rest]
+        if not any(beaten):
+            return advice | {"reason": reason}
     adopted = {"method": names[best], "configuration": as_toml(rivals[best].rule)}
     return advice | adopted | {"change": best != current, "reason": reason}

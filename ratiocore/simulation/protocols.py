@@ -12,6 +12,7 @@ from ..errors import InputError
 from ..fitting import exclude, leaf_sums
 from ..settings import ALL, Plan, Rule
 from ..thousands import find_unit_errors
+from ..tunings import tunings_of
 from .design import USUAL_RATE, Contender, Design, changed, contenders, with_method
 
 PANNEKOEK_MODELS = [
@@ -110,13 +111,28 @@ def _boosted_models(rule: Rule) -> Iterator[Contender]:
     yield Contender("boost", plain)
 
 
+def _led_by(census: Census, rule: Rule, predictor: str) -> Rule:
+    """The rule with that predictor first. A fixed ratio stays with the predictor that it is for."""
+    if predictor == rule.by[0]:
+        return rule
+    tunings, overrides = tunings_of(census, rule), []
+    labels = [*map(census.label, range(len(census.domain_codes)))]
+    for override in rule.override:
+        overrides.append(override.model_dump(exclude_unset=True))
+        if override.ratio is not None:
+            variant = tunings.of_domain[labels.index(override.domain)]
+            overrides[-1]["by"] = tunings.variants[variant].by
+    by = [*dict.fromkeys([predictor, *rule.by])]
+    return changed(rule, "by", by=by, ratio=None, override=overrides)
+
+
 def _pannekoek(census: Census, rule: Rule, design: Design) -> Scenario:
     """The records that have every predictor. Each method competes with each predictor."""
     level = [level.name for level in census.levels].index(design.level or ALL)
     complete = _reported(census, rule, list(rule.by), all_needed=True)
     scenario = _scenario(census, rule, design, level, complete)
     rivals = [
-        Contender(each.method, changed(each.rule, "by", by=[*dict.fromkeys([x, *rule.by])]), x)
+        Contender(each.method, _led_by(census, each.rule, x), x)
         for x in rule.by
         for each in scenario.contenders
     ]

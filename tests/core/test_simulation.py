@@ -291,3 +291,20 @@ def test_the_seed_decides_the_result_and_the_order_of_rows_does_not(seed, protoc
 def test_each_seed_and_repeat_hides_other_values():
     draws = [Simulation(businesses(), methods=["means"], seed=seed).hidden[0] for seed in (0, 1)]
     assert len({tuple(rows) for own in draws for rows in own}) == 8
+
+
+def test_a_tie_is_no_reason_to_leave_a_method_that_was_not_compared():
+    frame = businesses().assign(y=lambda f: f.y * (f.id % 9 == 0))
+    study = Simulation(frame, protocol="wada", rate=0.1, repeats=3)
+    assert not study["recommendations"].change[0]
+
+
+def test_another_first_predictor_leaves_a_fixed_ratio_with_its_own():
+    fixed = [{"domain": "group:0", "ratio": 9.0}]
+    plan = Plan(impute=[{"target": "y", "by": ["x", "staff"], "override": fixed}])
+    design = design_of({"protocol": "pannekoek", "methods": ["ratio"]}, plan, LEVELS)
+    [scenario] = scenarios_of(census_of(frame := businesses(), "id", LEVELS, plan), plan, design)
+    [adopted] = tomllib.loads(as_toml(scenario.contenders[1].rule))["impute"]
+    frame.loc[0, "y"] = np.nan
+    result = ratiocore.impute(frame, "id", LEVELS, targets={"y": adopted})
+    assert (adopted["by"], result.completed.y[0]) == (["staff", "x"], 9 * frame.x[0])
