@@ -23,6 +23,7 @@ MOST_CELLS = 100_000
 
 Row = dict[str, Any]
 Label = tuple[str, str]
+Counts = tuple[int, ...]
 TOP = (ALL, ALL)
 
 
@@ -46,27 +47,41 @@ def nested_parents(connection: Connection, levels: list[str]) -> dict[Label, Lab
     return parents
 
 
-def disclosable(sizes: Mapping[Label, int], parents: Mapping[Label, Label]) -> set[Label]:
-    """Domains that are not few, and leave none or not few when subtracted from their parent."""
+def disclosable(sizes: Mapping[Label, Counts], parents: Mapping[Label, Label]) -> set[Label]:
+    """Domains with no few in any count, which leave none or no few when taken from their parent."""
     children = defaultdict(list)
     for child, parent in parents.items():
-        if sizes[child] >= FEW:
+        if child in sizes and min(sizes[child]) >= FEW:
             children[parent].append(child)
-    shown = [TOP] if sizes[TOP] >= FEW else []
+    shown = [TOP] if min(sizes.get(TOP, [0])) >= FEW else []
     for parent in shown:
         siblings = sorted(children[parent], key=lambda label: (sizes[label], label))
-        rest = sizes[parent] - sum(sizes[label] for label in siblings)
-        shown += siblings[1:] if 0 < rest < FEW else siblings
+        rest = [n - sum(sizes[label][k] for label in siblings) for k, n in enumerate(sizes[parent])]
+        shown += siblings[1:] if rest[0] and min(rest) < FEW else siblings
     return set(shown)
 
 
+def with_shares(domains: Mapping[Label, Row], parents: Mapping[Label, Label]) -> set[Label]:
+    """Of the domains that are shown, those whose share of the total is.
+
+    With published totals, a share gives the imputed sum and the reported sum. The latter is known
+    already of a domain with nothing imputed, so its reporters hide no others.
+    """
+    hiding = {label: domain["reported"] for label, domain in domains.items()}
+    whole = {label for label, domain in domains.items() if not domain["imputed"]}
+    for label in (label for label in whole if parents.get(label) not in whole):
+        above = label
+        while above in parents:
+            hiding[above := parents[above]] -= domains[label]["reported"]
+    sizes = {label: (domain["imputed"], hiding[label]) for label, domain in domains.items()}
+    return whole | disclosable(sizes, parents)
+
+
 def _cell(domain: Row) -> Row:
-    """With a published total, the share would give away the amounts of a few businesses."""
-    safe = domain["imputed"] == 0 or min(domain["imputed"], domain["reported"]) >= FEW
-    decimals = 3 if domain["level"] == ALL else 2
+    share, decimals = domain["imputed_share"], 3 if domain["level"] == ALL else 2
     return {
         **{key: domain[key] for key in ("target", "reported", "imputed", "unfilled")},
-        "share": round(domain["imputed_share"], decimals) if safe else None,
+        "share": None if share is None else round(share, decimals),
     }
 
 
@@ -80,9 +95,11 @@ def _disclosed(connection: Connection, targets: list[str], levels: list[str]) ->
         found[row["target"]][row["level"], row["domain"]] = row
     cells: dict[Label, list[Row]] = {label: [] for label in [TOP, *parents]}
     for domains in found.values():
-        sizes = {at: d["reported"] + d["imputed"] + d["unfilled"] for at, d in domains.items()}
-        for label in disclosable(sizes, parents):
-            cells[label].append(domains[label])
+        sizes = {at: (d["reported"] + d["imputed"] + d["unfilled"],) for at, d in domains.items()}
+        shown = {label: domains[label] for label in disclosable(sizes, parents)}
+        safe = with_shares(shown, parents)
+        for label, domain in shown.items():
+            cells[label].append(domain if label in safe else domain | {"imputed_share": None})
     return {label: (parents.get(label), shown) for label, shown in cells.items() if shown}
 
 

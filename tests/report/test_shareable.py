@@ -4,11 +4,11 @@ from itertools import product
 
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from harness import census, query, with_text, write_project
-from ratioflow.audit.report.shareable import TOP, disclosable
+from ratioflow.audit.report.shareable import TOP, disclosable, with_shares
 
 
 @pytest.fixture(scope="module")
@@ -83,9 +83,37 @@ def test_no_sum_or_difference_of_shown_domains_is_a_group_of_few(divisions):
             members[division] |= records
             if g:
                 members[group := ("3", f"{d}{g}")], parents[group] = records, division
-    shown = disclosable({label: len(records) for label, records in members.items()}, parents)
+    shown = disclosable({label: (len(records),) for label, records in members.items()}, parents)
     assert (TOP in shown) == (len(members[TOP]) >= 10)
     everyone = sorted(members[TOP])
     rows = [[record in members[label] for record in everyone] for label in shown]
     for signs in product([-1, 0, 1], repeat=len(rows)) if rows else ():
         assert not 0 < np.count_nonzero(np.dot(signs, np.array(rows, int))) < 10
+
+
+CELLS = st.tuples(st.sampled_from([0, 1, 9, 10, 30]), st.sampled_from([0, 1, 10, 30]))
+
+
+@settings(max_examples=150)
+@given(st.lists(st.lists(CELLS, min_size=1, max_size=2), min_size=1, max_size=2))
+def test_no_sum_or_difference_of_shown_shares_is_about_few_values(divisions):
+    """A group is its numbers of imputed and of reported values."""
+    groups = [(d, *cells) for d, own in enumerate(divisions) for cells in own]
+    counts = np.array(groups)[:, 1:]
+    members, parents = {TOP: np.ones(len(groups), int)}, {}
+    for g, (d, *_) in enumerate(groups):
+        members["2", str(d)], parents["2", str(d)] = (np.array(groups)[:, 0] == d) * 1, TOP
+        members["3", str(g)], parents["3", str(g)] = (
+            np.eye(len(groups), dtype=int)[g],
+            ("2", str(d)),
+        )
+    domains = {
+        label: dict(zip(["imputed", "reported"], own @ counts, strict=True))
+        for label, own in members.items()
+    }
+    shown = [members[label] for label in with_shares(domains, parents)]
+    if (counts >= 10).all():
+        assert len(shown) == len(members)
+    for signs in product([-1, 0, 1], repeat=len(shown)) if shown else ():
+        imputed, reported = (np.dot(signs, shown) != 0) @ counts
+        assert not imputed or min(imputed, reported) >= 10
