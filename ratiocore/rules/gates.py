@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from ..arrays import Flags, Floats
 from ..census import Census
 from ..fitting import leaf_sums
 from ..ledger import Failure, Ledger, Reason
@@ -10,28 +11,30 @@ from ..tunings import tunings_of
 
 
 def apply_gates(census: Census, rule: Rule, ledger: Ledger) -> None:
-    """Fail the finest domains that are beyond a limit of the rule."""
+    """Fail each gap's finest domain if, with all under it, it is beyond a limit of the rule."""
     tunings = tunings_of(census, rule)
-    domains = len(census.domain_codes)
-    home = census.finest[ledger.leaves]
     limits = {key: tunings.setting(key) for key in ("max_imputed_share", "max_unfilled_share")}
     if np.isnan(list(limits.values())).all():
         return
+
+    def over_cells(values: Floats | Flags) -> Floats:
+        return census.roll_up(np.bincount(ledger.leaves, values, census.leaf_count))
+
     reported = np.abs(census.amounts[rule.target])
     reported[ledger.positions] = np.nan
-    applicable = np.bincount(census.finest, leaf_sums(census, ~np.isnan(reported)), domains)
-    applicable += np.bincount(home, minlength=domains)
+    applicable = census.roll_up(leaf_sums(census, ~np.isnan(reported)))
+    applicable += over_cells(np.ones(len(ledger.leaves)))
     reported = np.nan_to_num(reported) * (1.0 if census.weight is None else census.weight)
     values = census.weighted(np.abs(np.nan_to_num(ledger.value)), ledger.positions)
-    total = np.bincount(census.finest, leaf_sums(census, reported), domains)
-    total += np.bincount(home, values, domains)
+    total = census.roll_up(leaf_sums(census, reported)) + over_cells(values)
     shares = {
-        "max_imputed_share": (np.bincount(home, values * ~ledger.settled, domains), total),
-        "max_unfilled_share": (np.bincount(home, np.isnan(ledger.value), domains), applicable),
+        "max_imputed_share": (over_cells(values * ~ledger.settled), total),
+        "max_unfilled_share": (over_cells(np.isnan(ledger.value)), applicable),
     }
+    homes = np.unique(census.finest[ledger.leaves])
     for key, (part, whole) in shares.items():
         limit = limits[key][tunings.of_domain]
-        for domain in np.flatnonzero(part > limit * whole):
+        for domain in homes[(part > limit * whole)[homes]]:
             share = part[domain] / whole[domain]
             message = f"The share is {share:.1%}, above {key} = {limit[domain]:g}."
             ledger.fail(domain, Failure(Reason.GATE, message))

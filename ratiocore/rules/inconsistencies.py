@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..arrays import Floats, Ints
-from ..edits import fails
+from ..edits import fails, not_applicable
 from .balances import noise, shortfall
 from .sheet import Sheet
 
@@ -28,6 +28,7 @@ def find_inconsistencies(sheet: Sheet) -> list[Inconsistency]:
     for name, values in sheet.values.items():
         rule = sheet.rules[name]
         present = (sheet.cells[name] >= 0) | ~np.isnan(sheet.census.amounts[name])
+        present &= ~not_applicable(sheet.census, rule)
         for limit, sign, word in ((rule.min, -1, "≥"), (rule.max, 1, "≤")):
             if limit is not None:
                 excess = values - sheet.bound(limit)

@@ -101,20 +101,23 @@ class Sheet:
             moves = where & self.known(column) & (self.rounded(column, values) != values)
             self.step(column, moves, "rounding", Action.ROUND, float(decimals))
 
+    def _rounded_inward(self, column: str, limit: Floats, inward: int) -> Floats:
+        inside, unit = self.rounded(column, limit), 10.0 ** -(self.rules[column].round or 0)
+        stepped = self.rounded(column, inside + inward * unit)
+        return np.where(inward * inside < inward * limit, stepped, inside)
+
     def confine(self, column: str, where: Flags) -> None:
-        """Round the values and bring them within their bounds, to a rounded value inside."""
-        self.round(column, where)
+        """Bring the values within their bounds: to a rounded value, if the bounds hold one."""
         rule, (low, high) = self.rules[column], self.limits(column)
-        unit = 10.0 ** -(rule.round or 0)
-        for action, limit, inward, name in (
-            (Action.AT_MOST, high, -1, rule.max),
-            (Action.AT_LEAST, low, 1, rule.min),
+        least, most = self._rounded_inward(column, low, 1), self._rounded_inward(column, high, -1)
+        narrow = (least > most) & (low <= high)
+        self.round(column, where & ~narrow)
+        for action, limit, rounded, inward, name in (
+            (Action.AT_MOST, high, most, -1, rule.max),
+            (Action.AT_LEAST, low, least, 1, rule.min),
         ):
             beyond = where & (inward * self.values[column] < inward * limit)
-            inside = self.rounded(column, limit)
-            stepped = self.rounded(column, inside + inward * unit)
-            inside = np.where(inward * inside < inward * limit, stepped, inside)
-            stated = limit == self.bound(name)
+            inside, stated = np.where(narrow, limit, rounded), limit == self.bound(name)
             for moves, note in ((stated, name), (~stated, "what the other rules leave")):
                 text = note if isinstance(note, str) else ""
                 self.step(column, beyond & moves, "bound", action, inside, note=text)

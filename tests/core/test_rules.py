@@ -184,3 +184,26 @@ def test_records_that_can_be_made_consistent_are(seed, sums, decimals):
 def test_a_value_whose_condition_is_imputed_false_is_listed():
     result = fill((10, _, _, 1), a={"applies_if": "b > 15"}, b={})
     assert list(result.inconsistencies.rule) == ["a only if b > 15"]
+
+
+def test_a_gate_judges_a_coarse_domain_with_all_under_it():
+    x = np.arange(1.0, 22)
+    frame = pd.DataFrame({"id": x, "group": ["a"] * 20 + [None], "x": x, "y": [*2 * x[:20], _]})
+
+    def errors(most):
+        targets = {"y": {"by": ["x"], "max_imputed_share": most}}
+        return list(
+            ratiocore.impute(frame, "id", ["group"], targets=targets).domains.error.dropna()
+        )
+
+    assert errors(0.1) == []
+    assert errors(0.05) == ["The share is 9.1%, above max_imputed_share = 0.05."]  # 42 of 462
+
+
+def test_bounds_do_not_hold_where_the_target_does_not_apply():
+    assert fill((0, 0, 1, 1), a={"min": 1, "applies_if": "x > 0"}).inconsistencies.empty
+
+
+def test_bounds_that_hold_no_rounded_value_come_before_rounding():
+    result = fill((4, _, 6, 1), (2, _, 6, 1), a={"min": 1, "max": "b", "round": -1})
+    assert list(result.completed.a[:2]) == [6, 4]
