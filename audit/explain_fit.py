@@ -1,11 +1,14 @@
 """A fit, in plain sentences."""
 
 from collections.abc import Iterator
+from itertools import groupby
+from operator import itemgetter
 from typing import Any
 
 from ratiocore.errors import InputError, suggestion
+from ratiocore.settings import ALL
 
-from ..intake.database import literal
+from ..intake.database import Connection, literal
 from .runs import Run, rows
 from .wording import count, figure
 
@@ -16,8 +19,8 @@ def label(row: Row) -> str:
     return f"{row['level']}:{row['domain']}"
 
 
-def _limits(fit: Row) -> Iterator[str]:
-    x, y = fit["predictor"], fit["target"]
+def _limits(fit: Row, signed: bool) -> Iterator[str]:
+    x, y = fit["predictor"], f"|{fit['target']}|" if signed else fit["target"]
     fences = [
         f"{column} above {figure(fit[key])}"
         for column, key in ((x, "fence_x"), (y, "fence_y"))
@@ -27,9 +30,12 @@ def _limits(fit: Row) -> Iterator[str]:
         yield f"The fences exclude donors with {' or '.join(fences)}."
     if fit["highest_ratio"] is not None:
         below = f" or below {figure(fit['lowest_ratio'])}" if fit["lowest_ratio"] else ""
+        among = "non-zero " * (fit["nonzero_donors"] < fit["donors"])
+        borrowed = fit["nonzero_donors"] < 3 and fit["donors"] >= fit["min_donors"]
+        whose = " of a coarser domain" * (borrowed and fit["level"] != ALL)
         yield (
-            f"The median {y} / {x} is {figure(fit['median_ratio'])}, so a ratio above "
-            f"{figure(fit['highest_ratio'])}{below} is a gross error: "
+            f"The median {among}{y} / {x}{whose} is {figure(fit['median_ratio'])}, so a ratio "
+            f"above {figure(fit['highest_ratio'])}{below} is a gross error: "
             f"{count(fit['gross_errors'], 'donor')}."
         )
 
@@ -61,14 +67,14 @@ def shortage(fit: Row) -> str:
     return f"{count(used, 'donor')} inside the limits, and needs {fit['min_donors']}"
 
 
-def fit_sentences(fit: Row) -> Iterator[str]:
+def fit_sentences(run: Run, fit: Row) -> Iterator[str]:
     subject = f"The fit of {fit['target']} on {fit['predictor']} in {label(fit)}"
     if fit["status"] == "fixed":
         yield f"{subject} is fixed at {figure(fit['ratio'])} by the configuration."
         return
     donors, out = fit["donors"], fit["excluded"]
     yield f"{subject} has {count(donors, 'donor')}: {out:,} excluded, {donors - out:,} used."
-    yield from _limits(fit)
+    yield from _limits(fit, bool(run.settings.rules[fit["target"]].signed))
     if fit["status"] == "ok":
         yield from _ratios(fit)
     elif fit["status"] == "failed":
@@ -93,6 +99,34 @@ def _totals(domain: Row) -> Iterator[str]:
         yield f"  The domain failed. {domain['error']}"
 
 
+def _term(stage: Row) -> str:
+    times = "" if stage["learner"] == "two_means" else f" × {stage['predictor']}"
+    below, above = (figure(stage[side]) + times for side in ("below", "above"))
+    if stage["split"] is None:
+        return below
+    return f"({below} if {stage['predictor']} ≤ {figure(stage['split'])}, else {above})"
+
+
+def _boosted(connection: Connection, here: str) -> list[tuple[str, str]]:
+    """Each boosted model of a domain as a formula, with its target."""
+    if not rows(connection, "FROM models WHERE name = 'boost_stages'"):
+        return []
+    found = []
+    stages = rows(
+        connection, f"FROM boost_stages WHERE {here} ORDER BY target, run_id, model, stage"
+    )
+    for (target, run_id, _), group in groupby(stages, itemgetter("target", "run_id", "model")):
+        first, *_ = own = list(group)
+        formula = " + ".join(map(_term, own))
+        if first["nonzero_share"] != 1:
+            formula = f"{figure(first['nonzero_share'])} × [{formula}]"
+        whose = (
+            f"Boosting on {count(first['donors'], 'donor')}, for gaps with {first['predictors']}"
+        )
+        found.append((target, f"{whose} (run {run_id}): {target} = {formula}"))
+    return found
+
+
 def explain_domain(run: Run, domain_label: str) -> list[str]:
     level, _, code = domain_label.partition(":")
     here = f"level = {literal(level)} AND domain = {literal(code)}"
@@ -106,15 +140,17 @@ def explain_domain(run: Run, domain_label: str) -> list[str]:
             connection,
             f"""SELECT f.*, coalesce(uses, 0) AS uses FROM (FROM fits WHERE {here}) f
             LEFT JOIN (SELECT run_id, target, predictor, count(*) AS uses FROM imputations
-                WHERE {here} GROUP BY ALL) USING (run_id, target, predictor)
+                WHERE {here} AND ratio IS NOT NULL GROUP BY ALL) USING (run_id, target, predictor)
             WHERE uses > 0 OR run_id = {literal(run.id)} ORDER BY uses DESC, predictor, run_id""",
         )
+        boosted = _boosted(connection, here)
     lines = [f"Domain {domain_label} has {count(domains[0]['records'], 'record')} in run {run.id}."]
     for domain in domains:
         lines += ["", *_totals(domain)]
         for fit in (fit for fit in fits if fit["target"] == domain["target"]):
-            first, *rest = fit_sentences(fit)
+            first, *rest = fit_sentences(run, fit)
             origin = "" if fit["run_id"] == run.id else f" It was made by run {fit['run_id']}."
             rest.append(f"It filled {count(fit['uses'], 'gap')}.{origin}")
             lines += [f"  {first}", *(f"    {sentence}" for sentence in rest)]
+        lines += [f"  {text}" for target, text in boosted if target == domain["target"]]
     return lines

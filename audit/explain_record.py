@@ -28,12 +28,13 @@ EDITS = {
 def _arithmetic(step: Row, before: float | None) -> str:
     operand, factor, so_far = figure(step["operand"]), step["factor"], figure(before)
     size = figure(abs(step["operand"] or 0))
-    term = size if abs(factor) == 1 else f"{figure(abs(factor))} × {size}"
+    digits = min(max(len(f"{abs(step['result']):.0f}") + 2, 7), 15)  # so that it multiplies out
+    term = size if abs(factor) == 1 else f"{figure(abs(factor), digits)} × {size}"
     negative = factor * (step["operand"] or 0) < 0
     return {
         Action.SET: f"{'-' * negative}{term}",
         Action.ADD: f"{so_far} {'−' if negative else '+'} {term}",
-        Action.MULTIPLY: f"{so_far} × {figure(factor)}",
+        Action.MULTIPLY: f"{so_far} × {figure(factor, digits)}",
         Action.DIVIDE: f"{operand} / {figure(factor)}",
         Action.AT_LEAST: f"the greater of {so_far} and {operand}",
         Action.AT_MOST: f"the lesser of {so_far} and {operand}",
@@ -97,7 +98,7 @@ class Record:
                 f"{label(fit)}, {fit['zero_x_zeros']:,} have {fit['target']} 0, so the ratio is 0."
             )
             return
-        yield from fit_sentences(fit)
+        yield from fit_sentences(self.run, fit)
         if fit["large_ratio"] is not None:
             side = "above" if x > fit["fence_x"] else "inside"
             yield f"The record's {fit['predictor']}, {figure(x)}, is {side} that fence."
@@ -120,7 +121,7 @@ class Record:
         elif cell["ratio"] is not None or cell["value"] is None or cell["method"] == "last resort":
             yield from self.search(cell)
         if cell["domain"] is not None and cell["ratio"] is None:
-            yield f"The value rests on the reporters of {label(cell)}."
+            yield f"The value rests on the reporters of {label(cell)}: no finer domain has enough."
         yield from self.steps(cell["target"])
         if cell["lower"] is not None and cell["lower"] < cell["upper"]:
             yield f"Its 90 % interval is {figure(cell['lower'])} to {figure(cell['upper'])}."

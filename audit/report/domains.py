@@ -80,10 +80,11 @@ def _choose_fits(subject: Subject) -> None:
     subject.connection.execute(f"""
         CREATE OR REPLACE TEMP TABLE shown_fits AS
         SELECT place, f.*, coalesce(gaps, 0) AS gaps FROM fits f JOIN shown USING (level, domain)
-        LEFT JOIN (SELECT target, predictor, level, domain, run_id, count(value) AS gaps
-            FROM imputations GROUP BY ALL) USING (target, predictor, level, domain, run_id)
+        LEFT JOIN (SELECT target, predictor, level, domain, run_id, count(value) AS cited,
+            count(ratio) AS gaps FROM imputations GROUP BY ALL)
+            USING (target, predictor, level, domain, run_id)
         QUALIFY 1 = row_number() OVER (PARTITION BY target, predictor, place ORDER BY
-            coalesce(gaps, 0) DESC, f.run_id = {literal(subject.run.id)} DESC, f.run_id DESC)
+            coalesce(cited, 0) DESC, f.run_id = {literal(subject.run.id)} DESC, f.run_id DESC)
         ORDER BY target, predictor, place""")
 
 

@@ -23,7 +23,8 @@ def sources_of(connection: Connection) -> dict[str, Sources]:
     sources = {target: Sources() for target in run["targets"]}
     for found in rows(
         connection,
-        """SELECT target, level, predictor, method, reason, count(*) AS n
+        """SELECT target, level, method, reason, count(*) AS n,
+            if(ratio IS NULL AND predictor IS NOT NULL, 'those of a model', predictor) AS used
         FROM imputations GROUP BY ALL ORDER BY ALL""",
     ):
         of, n = sources[found["target"]], found["n"]
@@ -31,7 +32,7 @@ def sources_of(connection: Connection) -> dict[str, Sources]:
             of.reasons[found["reason"]] += n
             continue
         of.levels[f"level {found['level']}" if found["level"] else "none"] += n
-        of.predictors[found["predictor"] or "none"] += n
+        of.predictors[found["used"] or "none"] += n
         of.methods[found["method"]] += n
     moved = """SELECT target, operation, count(DISTINCT row) AS n FROM later_steps WHERE step > 1
         GROUP BY ALL ORDER BY ALL"""

@@ -191,7 +191,8 @@ def test_a_barred_record_does_not_donate():
 def test_the_steps_spell_out_the_formula():
     values, result = fill(wholesalers(noise=0), [(4e5, 130)])
     first, second = result.later_steps.itertuples()
-    assert (first.action, first.operand, first.note) == ("set", 4e5, "turnover")
+    assert (first.action, first.operand) == ("set", 4e5)
+    assert first.note == "turnover; fitted on 600 donors with turnover, employees"
     assert second.note.startswith("turnover, which is above the split at 14")
     assert values == [first.factor * 4e5 + second.factor * second.operand]
 

@@ -1,3 +1,4 @@
+import re
 import sqlite3
 
 import duckdb
@@ -54,8 +55,11 @@ def test_the_recommended_lines_run(ratioflow, tmp_path):
     run = ratioflow("run", write_project(tmp_path, frame, lines), "--json").folder
     assert ratioflow("verify", run).code == 0
     salary = 40 * frame.employees[7]
-    formula = f"boosting stage 1 (employees): 40 × {frame.employees[7]:,.0f} = {salary:,.0f}"
-    assert formula in ratioflow("explain", run, "00007").out
+    said = ratioflow("explain", run, "00007").out
+    assert re.search(r"stage 1 \(employees; fitted on \d+ donors with expenditure, employees", said)
+    assert f"40 × {frame.employees[7]:,.0f} = {salary:,.0f}" in said
+    said = ratioflow("explain", run, "--domain", "3:011").out.partition("salary:")[2]
+    assert ("salary = 40 × employees" in said, said.count("It filled 0 gaps")) == (True, 2)
 
 
 def test_users_text_stays_text(ratioflow, tmp_path):

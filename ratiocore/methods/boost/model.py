@@ -110,14 +110,15 @@ def _apply(model: Boosted, predictors: tuple[str, ...], x: Floats, cells: Ints, 
     for number, stage in enumerate(model.stages, 1):
         action, operation = Action.ADD if number > 1 else Action.SET, f"boosting stage {number}"
         name, size = predictors[stage.predictor], x[stage.predictor]
+        donors = f"; fitted on {model.donors:,} donors with {', '.join(predictors)}" * (number == 1)
         if stage.learner == RATIO:
-            to.step(cells, operation, action, size, stage.below, name)
+            to.step(cells, operation, action, size, stage.below, name + donors)
             continue
         for side, words, coefficient in (
             (size <= stage.split, "at most", stage.below),
             (size > stage.split, "above", stage.above),
         ):
-            where = f"is {words} the split at {stage.split:,.12g}"
+            where = f"is {words} the split at {stage.split:,.12g}{donors}"
             if stage.learner == TWO_MEANS:
                 note = f"the mean residual where {name} {where}"
                 to.step(
