@@ -12,7 +12,7 @@ from pathlib import Path
 from ratiocore.errors import InputError
 
 from ..intake.checksum import sha256
-from .runs import LATEST, MANIFEST, REJECTION, Manifest, Run
+from .runs import LATEST, MANIFEST, Manifest, Run, rejection_note
 
 UNFINISHED = ".unfinished-"
 """Starts the name of whatever is not a run yet, or no longer."""
@@ -99,7 +99,7 @@ def seal(draft: Path, manifest: Manifest, out: Path) -> Run:
     flush(out)
     if manifest.status == "complete":
         point(LATEST, run)
-    (out / REJECTION).unlink(missing_ok=True)
+    rejection_note(out, run.configuration_file).unlink(missing_ok=True)
     return run
 
 

@@ -14,7 +14,7 @@ from .runs import MANIFEST, Run
 def writing(run: Run, destination: Path, mode: int = 0o600) -> Iterator[Path]:
     """A path in a private folder, whose file replaces `destination` once it is whole."""
     manifest, place = run.manifest, destination.resolve()
-    inputs = [*manifest.extract, *manifest.side_inputs, run.configuration_file]
+    inputs = [*manifest.extract, *manifest.side_inputs, str(run.configuration_file)]
     if place in (Path(file).resolve() for file in inputs):
         raise InputError(f"{destination} is an input of the run. Name another file.")
     if (place.parent / MANIFEST).exists():

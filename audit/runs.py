@@ -26,7 +26,7 @@ REPORT = "report.html"
 
 LATEST = "latest"
 APPROVED = "approved"
-REJECTION = "rejected.txt"
+REJECTION = "rejected-{}.txt"
 
 
 @dataclass(frozen=True)
@@ -67,7 +67,9 @@ class Run:
                 "complete one. `ratioflow status runs` lists them."
             ) from None
         except (ValueError, KeyError, TypeError):
-            raise InputError(f"{folder / MANIFEST} is damaged. Restore it from a backup.") from None
+            raise InputError(
+                f"{folder / MANIFEST} is damaged. Restore it from a backup, or move the run away."
+            ) from None
         raise InputError(f"{folder} was written by a later ratioflow. Upgrade to open it.")
 
     @property
@@ -118,3 +120,14 @@ def runs_in(out: Path, configuration: Path | None = None) -> list[Run]:
     if configuration is None:
         return runs
     return [run for run in runs if run.configuration_file == configuration]
+
+
+def records_to_expect(earlier: list[Run]) -> int:
+    """Those of the last run that was complete or whose size was accepted; else of the last."""
+    trusted = [r for r in earlier if r.manifest.status == "complete" or r.manifest.shrink_accepted]
+    return (trusted or earlier)[-1].manifest.records if earlier else 0
+
+
+def rejection_note(out: Path, configuration: Path) -> Path:
+    """Says why the configuration's last unattended run published nothing."""
+    return out / REJECTION.format(configuration.stem)

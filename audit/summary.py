@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from ..intake.database import Connection, literal
+from .approvals import read_approvals
 from .review import Kind
 from .runs import Run, rows, runs_in
 from .views import REPLACED
@@ -136,5 +137,7 @@ def next_command(run: Run, folder: Path) -> str:
     ]
     if children:
         return f"ratioflow status {shlex.quote(str(folder.with_name(children[-1].id)))}"
+    if any(approval.run_id == run.id for approval in read_approvals(run.folder.parent)):
+        return f"ratioflow export {shlex.quote(str(folder))} --to completed.csv"
     verb = "approve" if run.manifest.status == "complete" else "rerun"
     return f"ratioflow {verb} {shlex.quote(str(folder))}"

@@ -11,6 +11,12 @@ from .audit.wording import count
 from .terminal import Printer, short
 
 MOST_FAILED = 20
+BEFORE_TYPING = {
+    "rerun": "Mend the causes, then",
+    "approve": "Read the report, then",
+    "status": "It has been rerun",
+    "export": "It has been approved",
+}
 
 
 def _summary(run: Run) -> Summary:
@@ -61,7 +67,6 @@ def show(run: Run, printer: Printer) -> None:
 
     folder = short(run.folder)
     printer.line(f"\nReport  {folder / REPORT}\nTables  {folder / run.database.name}")
-    advice = "Mend the causes, then" if summary.failed else "Read the report, then"
     command = next_command(run, folder)
-    advice = "It has been rerun" if command.startswith("ratioflow status") else advice
+    advice = BEFORE_TYPING[command.split()[1]]
     printer.line(f"Next    {advice}: {command}")

@@ -10,7 +10,7 @@ from prefect.runtime import deployment
 from prefect.states import State
 
 from ..audit.folder import alone_with, locked
-from ..audit.runs import REJECTION, Run, runs_in
+from ..audit.runs import Run, records_to_expect, rejection_note, runs_in
 from ..audit.staging import staged
 from ..intake import delivery
 from ..intake.checksum import sha256
@@ -36,13 +36,10 @@ def _produce(
         files = delivery.settled_files(config, say) if scheduled else delivery.whole_files(config)
         earlier = runs_in(out, config.path)
         if scheduled and earlier and _is_unchanged(last := earlier[-1], config, files):
-            (out / REJECTION).unlink(missing_ok=True)
+            rejection_note(out, config.path).unlink(missing_ok=True)
             message = f"Nothing has changed since run {last.id}, which is {last.manifest.status}."
             return Outcome("skipped", message, last.folder)
-        trusted = [
-            r for r in earlier if r.manifest.status == "complete" or r.manifest.shrink_accepted
-        ]
-        records_before = trusted[-1].manifest.records if trusted and not accept_shrink else 0
+        records_before = 0 if accept_shrink else records_to_expect(earlier)
         origin = Origin(earlier[-1].folder if earlier else None, False, accept_shrink)
         clock = Clock()
         with staged(out, config) as staging:
@@ -52,14 +49,15 @@ def _produce(
     return published(folder)
 
 
-def leave_word(out: Path, outcome: Outcome) -> None:
+def leave_word(out: Path, config: Path, outcome: Outcome) -> None:
     """Nobody reads an unattended run's terminal, so `status` finds the cause in the folder."""
     if outcome.detail:
         say(f"Error: {outcome.detail}")
         with suppress(OSError):
             out.mkdir(mode=0o700, exist_ok=True)
-            (note := out / REJECTION).touch(mode=0o640)
-            note.write_text(f"{datetime.now(UTC):%Y-%m-%d %H:%M} UTC: {outcome.detail}\n", "utf-8")
+            (note := rejection_note(out, config)).touch(mode=0o640)
+            now = datetime.now(UTC)
+            note.write_text(f"{now:%Y-%m-%d %H:%M} UTC, {config.name}: {outcome.detail}\n", "utf-8")
 
 
 @flow(name="ratioflow-run", flow_run_name=named_for_config, persist_result=False)
@@ -84,5 +82,5 @@ def production(
         lambda: _produce(load_config(Path(config)), runs, scheduled, accept_shrink, dask)
     )
     if scheduled or deployment.id:
-        leave_word(runs, outcome)
+        leave_word(runs, Path(config), outcome)
     return as_state(outcome)

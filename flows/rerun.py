@@ -1,6 +1,7 @@
 """A rerun: a full run, of which only the failed, named or changed domains are kept."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -8,8 +9,10 @@ from prefect import flow
 from prefect.runtime import deployment, flow_run
 from prefect.states import State
 
+from ratiocore.errors import InputError
+
 from ..audit.folder import alone_with, locked
-from ..audit.runs import Run
+from ..audit.runs import Run, records_to_expect, runs_in
 from ..audit.staging import staged
 from ..audit.wording import count
 from ..intake import delivery
@@ -32,10 +35,10 @@ def _redo(
     parent = Run.open(folder)
     config = load_config(Path(config_path or parent.configuration_file))
     say(f"Reading {config.path}")
-    records_before = 0 if accept_shrink else parent.manifest.records
     out, clock = parent.folder.parent, Clock()
     with alone_with(config.path, say), locked(out, say), staged(out, config) as staging:
-        stages.load(staging, delivery.whole_files(config), clock, records_before)
+        expected = max(parent.manifest.records, records_to_expect(runs_in(out, config.path)))
+        stages.load(staging, delivery.whole_files(config), clock, 0 if accept_shrink else expected)
         with clock.stage("compare"):
             redone = find_scope(staging, parent.folder, domains, changed)
         say(f"  Redoing {count(redone, 'domain')}; the others are kept from {parent.id}.")
@@ -64,10 +67,12 @@ def rerun(
         domains: More domains to redo, each as LEVEL:CODE.
         changed: Also redo the domains whose records or settings have changed.
         config: The configuration file, if it has moved since that run.
-        accept_shrink: Take an extract that has far fewer records than that run's.
+        accept_shrink: Take an extract that has far fewer records than that run's, or the last's.
         dask: The address of a Dask scheduler, or `local`.
     """
     outcome = attempt(lambda: _redo(Path(run), domains or [], changed, config, accept_shrink, dask))
     if deployment.id:
-        leave_word(Path(run).resolve().parent, outcome)
+        with suppress(InputError):  # it is no run, so there is no folder to leave word in
+            parent = Run.open(Path(run))
+            leave_word(parent.folder.parent, Path(config or parent.configuration_file), outcome)
     return as_state(outcome)

@@ -81,9 +81,8 @@ def _fault(decision: Decision, plan: Plan) -> str | None:
         return f"the column must be {kind}. {suggestion(decision.column, columns)}"
     if not isinstance(decision.reason, str) or not decision.reason.strip():
         return "give a reason; it goes into the audit."
-    if decision.action == "set" and not (
-        isinstance(decision.value, Real) and math.isfinite(decision.value)
-    ):
+    number = isinstance(decision.value, Real) and math.isfinite(decision.value)
+    if decision.action == "set" and not number:
         return "`set` needs a value, which is a number."
     if decision.action != "set" and decision.value is not None:
         return f"`{decision.action}` takes no value. Leave it empty, or use `set`."

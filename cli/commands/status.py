@@ -15,8 +15,8 @@ def _listing(out: Path) -> dict[str, Any]:
     from ..audit.runs import LATEST, REJECTION, runs_in
     from ..audit.summary import next_command
 
-    runs, note = runs_in(out), out / REJECTION
-    if not runs and not note.exists():
+    runs, notes = runs_in(out), sorted(out.glob(REJECTION.format("*")))
+    if not runs and not notes:
         raise InputError(f"{out} holds no runs. `ratioflow run CONFIG` makes one.")
     approvers = {approval.run_id: approval.by for approval in read_approvals(out)}
     keys = ("run_id", "status", "started", "records", "failed_domains", "parent_run_id")
@@ -31,7 +31,7 @@ def _listing(out: Path) -> dict[str, Any]:
             }
             for run in reversed(runs)
         ],
-        "unpublished": note.read_text(encoding="utf-8").strip() if note.exists() else None,
+        "unpublished": "".join(note.read_text("utf-8") for note in notes).strip() or None,
         "next": next_command(runs[-1], out / runs[-1].id) if waiting else None,
     }
 

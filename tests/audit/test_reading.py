@@ -125,6 +125,7 @@ def test_approval_is_logged_pins_the_manifest_and_spares_the_run(ratioflow, runs
     checksum = hashlib.sha256((runs[1] / "manifest.json").read_bytes()).hexdigest()
     assert (entry["by"], entry["checksum"]) == ("methods unit", checksum)
     assert (out / "approved").resolve() == runs[1]
+    assert "It has been approved: ratioflow export" in ratioflow("status", runs[1]).out
     assert ratioflow("approve", runs[2]).code == 0
     assert ratioflow("prune", out, "--keep", 0, "--json").json == {"deleted": [runs[0].name]}
     assert [run.exists() for run in runs] == [False, True, True]

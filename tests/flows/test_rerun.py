@@ -230,3 +230,13 @@ def test_diff_lists_a_late_return_and_a_revised_one_among_the_cells(ratioflow, t
         ("00011", "reported", "reported", 90_000),
         ("00010", "imputed", "reported", 50_000),
     ]
+
+
+def test_a_rerun_of_an_old_run_takes_no_extract_that_has_shrunk_since(ratioflow, tmp_path):
+    config = write_project(tmp_path, with_text(census(), 105, "sales", "12x4"))
+    old = ratioflow("run", config, "--json").folder
+    assert ratioflow("run", write_project(tmp_path, census()[:300])).code == 2
+    assert ratioflow("run", write_project(tmp_path, census(500))).code == 0
+    write_project(tmp_path)
+    ran = ratioflow("rerun", old, "--changed")
+    assert (ran.code, "fewer than the 500" in ran.err) == (2, True)

@@ -120,7 +120,12 @@ def test_an_old_extract_fails_the_scheduled_run_and_status_says_so(ratioflow, tm
     then = datetime.now(UTC).timestamp() - 40 * 3600
     os.utime(tmp_path / "census.csv", (then, then))
     assert scheduled(config).is_failed()
-    assert "40.0 hours old" in ratioflow("status", tmp_path / "runs").out
+    other = tmp_path / "other.toml"
+    other.write_text(config.read_text().replace('max_age = "36h"', ""))
+    assert [scheduled(other).name for _ in range(2)] == ["Completed", "Skipped"]
+    assert (
+        "census.toml: The extract is 40.0 hours old" in ratioflow("status", tmp_path / "runs").out
+    )
 
 
 def test_a_scheduled_run_waits_for_a_delivery_in_progress(server, tmp_path):
