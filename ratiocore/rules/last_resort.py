@@ -3,10 +3,11 @@
 import numpy as np
 
 from ..fitting import leaf_sums, nearest_median
-from ..kernels.domain_loops import GROSS
 from ..ledger import Ledger, Reason
+from ..settings import columns_behind
 from ..steps import Action
 from ..study import Study
+from ..thousands import find_unit_errors
 
 
 def fill_from_domain(study: Study, ledger: Ledger) -> None:
@@ -17,8 +18,8 @@ def fill_from_domain(study: Study, ledger: Ledger) -> None:
     needed = np.nan_to_num(study.tunings.setting("min_donors"), nan=10)[study.tunings.of_domain]
     domain, typical = nearest_median(census, y, needed, census.weight)
     if rule.last_resort == "mean":
-        usual = nearest_median(census, np.where(y != 0, np.abs(y), np.nan), needed)[1]
-        y = np.where(np.abs(y) > GROSS * np.repeat(usual, np.diff(census.bounds)), np.nan, y)
+        y = y.copy()
+        y[find_unit_errors(census, columns_behind(rule.amounts))[0].positions] = np.nan
         weight = np.where(np.isnan(y), 0, 1.0 if census.weight is None else census.weight)
         sums, weights = (
             census.roll_up(leaf_sums(census, a)) for a in (np.nan_to_num(y) * weight, weight)
@@ -32,5 +33,5 @@ def fill_from_domain(study: Study, ledger: Ledger) -> None:
     ledger.restart(cells, "last resort")
     ledger.domain[cells] = domain[leaves]
     note = f"the {rule.last_resort} of the domain's reported values"
-    note += f", those over {GROSS:.0f} times the median aside" * (rule.last_resort == "mean")
+    note += ", thousandfold errors aside" * (rule.last_resort == "mean")
     ledger.step(cells, "last resort", Action.SET, typical[leaves], note=note)

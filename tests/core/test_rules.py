@@ -207,3 +207,10 @@ def test_bounds_do_not_hold_where_the_target_does_not_apply():
 def test_bounds_that_hold_no_rounded_value_come_before_rounding():
     result = fill((4, _, 6, 1), (2, _, 6, 1), a={"min": 1, "max": "b", "round": -1})
     assert list(result.completed.a[:2]) == [6, 4]
+
+
+def test_the_last_resorts_mean_keeps_the_businesses_that_are_truly_large():
+    x = np.random.default_rng(0).lognormal(5, 2, 2000)
+    frame = pd.DataFrame({"id": range(2001), "x": [*x, _], "y": [*2 * x, _]})
+    result = ratiocore.impute(frame, "id", targets={"y": {"by": ["x"], "last_resort": "mean"}})
+    assert result.imputations.value[0] == pytest.approx(2 * x.mean())
