@@ -6,7 +6,6 @@ from operator import itemgetter
 from typing import Any
 
 from ratiocore.errors import InputError, suggestion
-from ratiocore.settings import ALL
 
 from ..intake.database import Connection, literal
 from .runs import Run, rows
@@ -31,8 +30,7 @@ def _limits(fit: Row, signed: bool) -> Iterator[str]:
     if fit["highest_ratio"] is not None:
         below = f" or below {figure(fit['lowest_ratio'])}" if fit["lowest_ratio"] else ""
         among = "non-zero " * (fit["nonzero_donors"] < fit["donors"])
-        borrowed = fit["nonzero_donors"] < 3 and fit["donors"] >= fit["min_donors"]
-        whose = " of a coarser domain" * (borrowed and fit["level"] != ALL)
+        whose = " of a coarser domain" * fit["median_borrowed"]
         yield (
             f"The median {among}{y} / {x}{whose} is {figure(fit['median_ratio'])}, so a ratio "
             f"above {figure(fit['highest_ratio'])}{below} is a gross error: "

@@ -22,6 +22,7 @@ class Kind(StrEnum):
     LARGE = "large imputation"
     BEYOND_DONORS = "outside the donors' range"
     DISAGREEMENT = "predictors disagree"
+    ONE_DONOR = "rests on one donor"
     BY_RULE = "suspect through a rule"
     THOUSANDFOLD_VALUE = "thousandfold value"
     THOUSANDFOLD_PREDICTOR = "thousandfold predictor"
@@ -29,11 +30,16 @@ class Kind(StrEnum):
     THIN_FIT = "thin fit"
 
 
+SUSPECTS = {
+    Kind.BEYOND_DONORS: SUSPICIONS[Suspicion.BEYOND_DONORS] or "",
+    Kind.DISAGREEMENT: SUSPICIONS[Suspicion.DISAGREEMENT] or "",
+    Kind.ONE_DONOR: SUSPICIONS[Suspicion.ONE_DONOR] or "",
+}
+
 MEANINGS = {
     Kind.LARGE: f"An imputed value of {LARGE_SHARE:.0%} or more of its domain's total, or one of "
     f"the target's {LARGEST} largest.",
-    Kind.BEYOND_DONORS: f"Imputed although {SUSPICIONS[Suspicion.BEYOND_DONORS]}.",
-    Kind.DISAGREEMENT: f"Imputed although {SUSPICIONS[Suspicion.DISAGREEMENT]}.",
+    **{kind: f"Imputed although {why}." for kind, why in SUSPECTS.items()},
     Kind.BY_RULE: "A balance or bound made it from a suspect value, or far above the model's.",
     Kind.THOUSANDFOLD_VALUE: "A reported value that looks a thousand times too large. It is kept.",
     Kind.THOUSANDFOLD_PREDICTOR: "Imputed from a value that looks a thousand times too large.",
@@ -68,13 +74,12 @@ def _imputed(weight: str | None, targets: list[str]) -> str:
         LEFT JOIN {UNCORRECTED} u ON u.row = i.row AND u."column" = i.predictor
         WHERE i.value IS NOT NULL AND ({bool(weight)} OR i.borrowed OR i.domain IS NULL OR i.suspect
             OR among_largest OR thousandfold OR abs(i.value) >= {LARGE_SHARE} * abs(d.total))"""
-    beyond, disagreement = (
-        literal(SUSPICIONS[why] or "") for why in (Suspicion.BEYOND_DONORS, Suspicion.DISAGREEMENT)
+    suspects = " ".join(
+        f"WHEN suspicion = {literal(why)} THEN {literal(kind)}" for kind, why in SUSPECTS.items()
     )
     return f"""
         SELECT CASE WHEN thousandfold THEN {literal(Kind.THOUSANDFOLD_PREDICTOR)}
-                WHEN suspicion = {beyond} THEN {literal(Kind.BEYOND_DONORS)}
-                WHEN suspicion = {disagreement} THEN {literal(Kind.DISAGREEMENT)}
+                {suspects}
                 WHEN c.suspect THEN {literal(Kind.BY_RULE)}
                 ELSE {literal(Kind.LARGE)} END AS kind,
             c.target, d.level, d.domain, id, row, value, method, predictor, predictor_value, ratio,

@@ -60,8 +60,9 @@ def _domain_concerns(connection: Connection) -> list[Concern]:
 def _fit_concerns(connection: Connection) -> list[Concern]:
     gross = f"""
         SELECT target, list(format('{{}}:{{}} by {{}} ({{}} of {{}})', level, domain, predictor,
-            gross_errors, donors) ORDER BY gross_errors DESC, level, domain, predictor) AS at
-        FROM (FROM fits WHERE status = 'ok' AND gross_errors > {MOST_GROSS} * donors
+            gross_errors, nonzero_donors)
+            ORDER BY gross_errors DESC, level, domain, predictor) AS at
+        FROM (FROM fits WHERE status = 'ok' AND gross_errors > {MOST_GROSS} * nonzero_donors
             QUALIFY run_id = max(run_id) OVER (PARTITION BY target, predictor, level, domain))
         GROUP BY target ORDER BY target"""
     what = "excluded over a fifth of the donors as gross errors"

@@ -13,13 +13,20 @@ import numpy as np
 from .arrays import Flags, Floats, Ints, Rows
 from .census import Census, Level
 from .errors import MACHINE_FAULTS
-from .kernels.domain_loops import FIT, Walk, exclude_domains, fit_domains, median_domains
+from .kernels.domain_loops import (
+    FEW_NONZERO,
+    FIT,
+    Walk,
+    exclude_domains,
+    fit_domains,
+    median_domains,
+)
 from .settings import ALL, Rule
 from .tunings import tunings_of
 
 DONORS_FOR_ALL = 3
-LEAST_NONZERO = 3
-"""The median of fewer ratios follows a gross error, and so cannot show it."""
+TAKEN_OVER = 100.0
+"""A median of few ratios that is this many times off a coarser one is itself a unit error."""
 
 
 class Status(IntEnum):
@@ -64,11 +71,11 @@ def _barred_donors(census: Census, rule: Rule, predictor: str) -> Ints:
 
 def _coarser_median(census: Census, rule: Rule, level: Level, x: Floats, y: Floats) -> Floats:
     """For each domain, the median non-zero |y/x| at the nearest coarser level that has enough."""
-    coarser = replace(census, levels=[lv for lv in census.levels if lv.first < max(level.first, 1)])
+    coarser = replace(census, levels=[lv for lv in census.levels if lv.first < level.first])
     usable = (x > 0) & ((y != 0) if rule.signed else (y > 0))
     ratios = np.divide(np.abs(y), x, out=np.full(len(x), np.nan), where=usable)
     leaves, starts = level.members
-    return nearest_median(coarser, ratios, LEAST_NONZERO)[1][leaves[starts[:-1]]]
+    return nearest_median(coarser, ratios, FEW_NONZERO)[1][leaves[starts[:-1]]]
 
 
 def exclude(census: Census, rule: Rule, level: Level) -> Rows:
@@ -76,7 +83,15 @@ def exclude(census: Census, rule: Rule, level: Level) -> Rows:
     tunings = tunings_of(census, rule)
     variants = tunings.of_domain[level.domains]
     limits = np.zeros((len(rule.predictors), len(level.codes)), FIT)
-    for name in ("ratio", "large_ratio", "nonzero_share", "scale", "gamma", "median_ratio"):
+    for name in (
+        "ratio",
+        "large_ratio",
+        "nonzero_share",
+        "scale",
+        "gamma",
+        "median_ratio",
+        "large_ratio_but_one",
+    ):
         limits[name] = np.nan
     y = census.donated(rule.target)
     for predictor, fits in zip(rule.predictors, limits, strict=True):
@@ -94,11 +109,13 @@ def exclude(census: Census, rule: Rule, level: Level) -> Rows:
             )
             here = variants == variant
             _guarding(visit, walk(census, level, np.flatnonzero(here)), fits)
-            here &= (fits["nonzero_donors"] > 0) & (fits["nonzero_donors"] < LEAST_NONZERO)
+            here &= (fits["nonzero_donors"] > 0) & (fits["nonzero_donors"] < FEW_NONZERO)
             here &= method.guarded & (fits["donors"] >= donors_needed(level, method.min_donors))
-            if len(sparse := np.flatnonzero(here)):
-                fits["median_ratio"][sparse] = _coarser_median(census, rule, level, x, y)[sparse]
-                _guarding(visit, walk(census, level, sparse), fits)
+            if here.any() and level.first:
+                coarser = _coarser_median(census, rule, level, x, y)
+                here &= np.abs(np.log(fits["median_ratio"] / coarser)) > np.log(TAKEN_OVER)
+                fits["median_ratio"][here], fits["median_borrowed"][here] = coarser[here], True
+                _guarding(visit, walk(census, level, np.flatnonzero(here)), fits)
         barred = _count(census, level, _barred_donors(census, rule, predictor))
         fits["donors"] += barred
         fits["excluded"] += barred

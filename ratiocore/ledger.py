@@ -45,12 +45,14 @@ class Suspicion(IntEnum):
     BEYOND_DONORS = 2
     INHERITED = 3
     FORCED = 4
+    ONE_DONOR = 5
 
 
 SUSPICIONS = {
     Suspicion.NONE: None,
     Suspicion.DISAGREEMENT: "another predictor gives a value over 30 times different",
-    Suspicion.BEYOND_DONORS: "the predictor is over 10 times the largest donor's",
+    Suspicion.BEYOND_DONORS: "the predictor is over 10 times the donors', lone giants aside",
+    Suspicion.ONE_DONOR: "a single donor more than doubles the ratio above the fence",
     Suspicion.INHERITED: "a balance made it from a suspect value",
     Suspicion.FORCED: "a balance or bound made it over 30 times the model's value",
 }

@@ -12,12 +12,13 @@ from .arrays import Floats, Ints, Rows
 from .census import Census, Level
 from .compiled import kernel
 from .fitting import Status, exclude, fit
+from .kernels.domain_loops import BEYOND_DONORS
 from .ledger import Failure, Ledger, Reason, Suspicion
 from .settings import Rule
 from .tunings import Tunings, tunings_of
 
 DISAGREEMENT = 30.0
-BEYOND_DONORS = 10.0
+ONE_DONOR = 2.0
 ZERO_REPORTERS = 10
 ZERO_SHARE = 0.9
 
@@ -67,6 +68,10 @@ def _choose(
             predictor[gap], predictor_value[gap], ratio[gap] = p, size, slope
             domain[gap] = fit_of[p, leaf]
             reason[gap] = Reason.FILLED.value if np.isfinite(slope) else Reason.FIT_FAILED.value
+            if large and abs(slope) > ONE_DONOR * max(
+                abs(found["large_ratio_but_one"]), abs(found["ratio"])
+            ):
+                suspicion[gap] = Suspicion.ONE_DONOR.value
             if size > BEYOND_DONORS * found["largest_x"] > 0:
                 suspicion[gap] = Suspicion.BEYOND_DONORS.value
 

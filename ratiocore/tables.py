@@ -3,7 +3,7 @@
 Tables about records have the extract's `row`; the caller puts the id beside it.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -25,6 +25,10 @@ STATUSES = {
     Status.FAILED: "failed",
     Status.RAISED: "failed",
 }
+
+
+def _by_number(texts: Mapping[Any, str | None]) -> list[str | None]:
+    return [texts[number] for number in range(len(texts))]
 
 
 def coded(places: Ints, texts: Sequence[str | None]) -> pa.DictionaryArray:
@@ -84,8 +88,8 @@ def fits_table(study: Study) -> pa.Table:
             **domain_columns(census, domain),
             "method": labels(variant, [tuning.method for tuning in tunings.variants]),
             **columns,
-            "converged": fits["converged"].astype(bool),
-            "status": labels(fits["status"], list(STATUSES.values())),
+            **{flag: fits[flag].astype(bool) for flag in ("converged", "median_borrowed")},
+            "status": labels(fits["status"], _by_number(STATUSES)),
             "min_donors": np.array(needed)[census.domain_levels[domain], variant],
             "weight": labels(variant, [estimator.weight for estimator in estimators]),
             "c": numbers(np.array([estimator.constant for estimator in estimators])[variant]),
@@ -107,7 +111,7 @@ def imputations_table(
             "row": census.rows[ledger.positions].astype(np.int64),
             "target": coded(np.zeros(len(original), np.int8), [ledger.target]),
             "value": numbers(ledger.value),
-            "reason": coded(ledger.reason, list(REASONS.values())),
+            "reason": coded(ledger.reason, _by_number(REASONS)),
             "method": coded(ledger.method, ledger.methods),
             "predictor": coded(ledger.predictor, predictors),
             "predictor_value": numbers(ledger.predictor_value),
@@ -115,7 +119,7 @@ def imputations_table(
             **domain_columns(census, ledger.domain, coded),
             "borrowed": (ledger.domain >= 0) & (ledger.domain != finest),
             "suspect": ledger.suspicion > 0,
-            "suspicion": coded(ledger.suspicion, list(SUSPICIONS.values())),
+            "suspicion": coded(ledger.suspicion, _by_number(SUSPICIONS)),
             "original": numbers(original),
             "lower": numbers(ledger.lower),
             "upper": numbers(ledger.upper),

@@ -7,7 +7,7 @@ import numpy as np
 from ..arrays import Floats, Ints, Rows
 from ..compiled import kernel
 from .irls import Loop, solve
-from .quantiles import fence, median, weighted_median
+from .quantiles import fence, median, select, weighted_median
 
 GROSS = 30.0
 """A y/x this many times off the median is a gross error."""
@@ -16,6 +16,12 @@ LARGE_CAP = 5.0
 """No donor weighs more in the large businesses' ratio than this many fences."""
 
 LARGE_DONORS = 10
+
+FEW_NONZERO = 10
+"""The median of fewer ratios is soon taken over by errors."""
+
+BEYOND_DONORS = 10.0
+"""An x this many times above the others' stands alone."""
 
 FIT = np.dtype(
     [
@@ -29,14 +35,14 @@ FIT = np.dtype(
                 "zero_x_reporters",
                 "zero_x_zeros",
             ),
-            *("large_donors", "iterations", "converged", "status"),
+            *("large_donors", "iterations", "converged", "status", "median_borrowed"),
         )
     ]
     + [
         (name, np.float64)
         for name in (
             *("fence_x", "fence_y", "median_ratio", "lowest_ratio", "highest_ratio", "largest_x"),
-            *("ratio", "large_ratio", "nonzero_share", "scale", "gamma"),
+            *("ratio", "large_ratio", "large_ratio_but_one", "nonzero_share", "scale", "gamma"),
         )
     ]
 )
@@ -91,6 +97,22 @@ def _is_gross(x: float, y: float, lowest: float, highest: float) -> bool:
 
 
 @kernel
+def _typical(ratios: Floats) -> float:
+    """Of few, the lower median: the mean of a right ratio and a thousandfold one is neither."""
+    if 0 < len(ratios) < FEW_NONZERO:
+        return select(ratios, (len(ratios) - 1) // 2)
+    return median(ratios)
+
+
+@kernel
+def _reach(first: float, second: float, third: float) -> float:
+    """The largest x, of the largest three, that does not stand alone."""
+    if second > BEYOND_DONORS * third > 0:
+        return third
+    return second if first > BEYOND_DONORS * second > 0 else first
+
+
+@kernel
 def exclude_domains(
     walk: Walk,
     x: Floats,
@@ -122,21 +144,22 @@ def exclude_domains(
             if np.isnan(typical):
                 for i in range(len(xs)):
                     work[i] = ys[i] / xs[i]
-                typical = median(_nonzero_sizes(work, work))
+                typical = _typical(_nonzero_sizes(work, work))
             if typical > 0:
                 lowest, highest = 0.0 if signed else typical / GROSS, typical * GROSS
 
-        nonzero, excluded, gross_errors, largest_x = 0, 0, 0, 0.0
+        nonzero, excluded, gross_errors, first, second, third = 0, 0, 0, 0.0, 0.0, 0.0
         for i in range(len(xs)):
             gross = _is_gross(xs[i], ys[i], lowest, highest)
             nonzero += ys[i] != 0
             gross_errors += gross
             excluded += gross | (xs[i] > fence_x) | (abs(ys[i]) > fence_y)
-            if xs[i] > largest_x and not gross:
-                largest_x = xs[i]
+            if xs[i] > third and not gross:
+                third = min(xs[i], second)
+                first, second = max(xs[i], first), max(min(xs[i], first), second)
         fit["donors"], fit["excluded"], fit["gross_errors"] = len(xs), excluded, gross_errors
-        fit["nonzero_donors"] = nonzero
-        fit["fence_x"], fit["fence_y"], fit["largest_x"] = fence_x, fence_y, largest_x
+        fit["nonzero_donors"], fit["largest_x"] = nonzero, _reach(first, second, third)
+        fit["fence_x"], fit["fence_y"] = fence_x, fence_y
         fit["median_ratio"], fit["lowest_ratio"], fit["highest_ratio"] = typical, lowest, highest
 
 
@@ -145,18 +168,32 @@ def _fit_large(xs: Floats, ys: Floats, design: Floats | None, fit: np.void) -> N
     """Step 5: the mean y/x above the fence, weighted by x up to a cap."""
     fence_x, lowest, highest = fit["fence_x"], fit["lowest_ratio"], fit["highest_ratio"]
     for least in (fence_x, 0.0):
-        donors, weighted, weights = 0, 0.0, 0.0
+        donors, weighted, weights, most, its_weight = 0, 0.0, 0.0, 0.0, 0.0
         for i in range(len(xs)):
             if xs[i] > least and not _is_gross(xs[i], ys[i], lowest, highest):
                 w = min(xs[i], LARGE_CAP * fence_x)
                 if design is not None:
                     w *= design[i]
-                donors, weighted, weights = donors + 1, weighted + w * ys[i] / xs[i], weights + w
+                term = w * ys[i] / xs[i]
+                donors, weighted, weights = donors + 1, weighted + term, weights + w
+                if abs(term) > abs(most):
+                    most, its_weight = term, w
         if least > 0:
             fit["large_donors"] = donors
         if donors >= LARGE_DONORS:
             break
     fit["large_ratio"] = weighted / weights
+    fit["large_ratio_but_one"] = (weighted - most) / (weights - its_weight)
+
+
+@kernel
+def _most_for_a_zero(xs: Floats, ys: Floats, lowest: float, highest: float) -> float:
+    """No ratio shows a zero's x to be wrong, so where there is no fence, the others' x cap it."""
+    largest = 0.0
+    for i in range(len(xs)):
+        if xs[i] > largest and ys[i] != 0 and not _is_gross(xs[i], ys[i], lowest, highest):
+            largest = xs[i]
+    return LARGE_CAP * largest if largest else np.inf
 
 
 @kernel
@@ -172,12 +209,14 @@ def _fit_inside(
     """Step 4: the robust ratio of the donors that were not excluded."""
     fence_x, fence_y = fit["fence_x"], fit["fence_y"]
     lowest, highest = fit["lowest_ratio"], fit["highest_ratio"]
+    cap = _most_for_a_zero(xs, ys, lowest, highest) if guarded and fence_x == np.inf else np.inf
     n, x_inside, x_fitted = np.uint64(0), 0.0, 0.0
     for i in range(len(xs)):
         x, y = xs[i], ys[i]
         inside = (x <= fence_x) & (abs(y) <= fence_y) & (not _is_gross(x, y, lowest, highest))
         fitted = inside & ((y != 0) | (not guarded))
         xs[n], ys[n] = x, y / x
+        x = min(x, cap)
         if design is not None:
             x *= design[i]
             design[n] = design[i]

@@ -224,11 +224,38 @@ def test_an_unusable_frame_is_refused_with_the_cause(change, message):
 
 
 @pytest.mark.parametrize("method", ["ratio", "boost"])
-@pytest.mark.parametrize("nonzero", [1, 2])
-def test_a_unit_error_among_few_nonzero_donors_is_shown_up_by_a_coarser_level(nonzero, method):
-    sparse = donors(30, group="a").assign(x=100.0, y=0.0)
-    sparse.loc[: nonzero - 1, "y"] = 200.0
-    sparse.loc[0, "y"] *= 1000
-    others, gap = donors(50, group="b"), gaps(x=[100.0], group="a")
-    result = impute(sparse, others, gap, levels=["group"], method=method)
-    assert result.imputations.value[0] == pytest.approx(200 * (nonzero - 1) / 29)
+@pytest.mark.parametrize(
+    ("nonzero", "levels", "expected"),
+    [
+        ([200_000], ["group"], 0),
+        ([200_000, 200_000, 200], ["group"], 200 / 28),
+        ([200_000, 200], [], 200 / 29),
+        ([10_000, 10_000], ["group"], 20_000 / 30),  # unlike its parent, but no unit error
+    ],
+)
+def test_unit_errors_do_not_take_over_few_nonzero_donors(nonzero, levels, expected, method):
+    sparse = pd.DataFrame({"group": "a", "x": 100.0, "y": np.pad(nonzero, (0, 30 - len(nonzero)))})
+    others = [donors(50, group="b")] * len(levels)
+    result = impute(sparse, *others, gaps(x=[100.0], group="a"), levels=levels, method=method)
+    assert result.imputations.value[0] == pytest.approx(expected)
+
+
+def test_with_no_fence_a_zero_with_a_placeholder_for_x_does_not_sink_the_ratio():
+    x = np.r_[np.ones(160), np.resize(np.arange(2, 7), 40)]
+    result = impute(pd.DataFrame({"x": [*x, 999_999], "y": [*2 * x, 0]}), gaps(x=[1]))
+    assert result.imputations.value[0] == near(2)
+
+
+@pytest.mark.parametrize("giants", [1, 2])
+def test_a_donor_in_the_wrong_unit_does_not_vouch_for_a_gap_in_it(giants):
+    frame = donors(100)
+    frame.loc[: giants - 1] *= 1000
+    assert list(in_order(impute(frame, gaps(x=[150_000, 150]))).suspect) == [True, False]
+
+
+@pytest.mark.parametrize(("slip", "suspect"), [(1, False), (10, True)])
+def test_a_large_ratio_that_one_donor_doubles_is_suspect(slip, suspect):
+    x = np.r_[np.arange(100.0, 138), 1200, 2000]
+    frame = pd.DataFrame({"x": x, "y": 2 * x * np.where(x == 2000, slip, 1)})
+    cells = in_order(impute(frame, gaps(x=[1800, 120])))
+    assert list(cells.suspicion.str.startswith("a single donor")) == [suspect, False]
