@@ -18,6 +18,7 @@ from .profile import EVERYWHERE, WHERE, Profile
 MANY_ZEROS = 0.1
 MANY_GAPS = 0.5
 FEW_RECORDS = 10
+LONE_WEIGHTS = 3
 
 
 @dataclass(frozen=True)
@@ -62,6 +63,14 @@ def _bad_weights(profile: Profile) -> pd.DataFrame:
     if not (weight := profile.settings.extract.weight):
         return _counted([])
     condition = f"NOT coalesce({name(weight)} > 0, false)"
+    return _counted([{"column": weight, "count": profile.count(condition), "condition": condition}])
+
+
+def _lone_weights(profile: Profile) -> pd.DataFrame:
+    if not (weight := profile.settings.extract.weight):
+        return _counted([])
+    query = f"SELECT unnest(max({name(weight)}, {LONE_WEIGHTS + 1})) AS w FROM records"
+    condition = f"{name(weight)} > 30 * '{profile.frame(query)['w'].min()}'::DOUBLE"
     return _counted([{"column": weight, "count": profile.count(condition), "condition": condition}])
 
 
@@ -173,6 +182,13 @@ CHECKS = [
         0,
         _bad_weights,
         lambda row: f"no design weight above 0, in {row.count:,} of the records. Give each one.",
+    ),
+    Check(
+        "no lone weight",
+        "warn",
+        0,
+        _lone_weights,
+        lambda _: "the design weight is over 30 times the fourth largest. Check how it was keyed.",
     ),
     Check("reported values", "fail_run", 0, _unreported, lambda row: nothing_reported(row.column)),
     Check(

@@ -1,5 +1,6 @@
 """The configuration file."""
 
+import re
 import tomllib
 from dataclasses import dataclass
 from datetime import timedelta
@@ -18,7 +19,7 @@ SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86400}
 
 
 def _duration(given: Any) -> Any:
-    if isinstance(given, str) and given[-1:] in SECONDS:
+    if isinstance(given, str) and re.fullmatch(r"\d+(\.\d+)? ?[smhd]", given):
         return float(given[:-1]) * SECONDS[given[-1]]
     raise ValueError('write a duration as text with a unit, such as "90s", "30m", "36h" or "7d".')
 
@@ -135,6 +136,8 @@ class Document(Plan):
         for name in self.amounts:
             if earlier_terms(name) and not self.extract.previous:
                 raise ValueError(f"'{name}' needs last period. Set `previous` under [extract].")
+        if any(lv.column == self.extract.id and not (lv.prefix or lv.lookup) for lv in self.level):
+            raise ValueError(f"'{self.extract.id}' is the id, and cannot be a level too.")
         if both := set(self.amount_columns) & {self.extract.id, *self.code_columns}:
             raise ValueError(f"'{min(both)}' is used as an amount and as an id or code.")
         return self

@@ -2,15 +2,18 @@
 
 import math
 from collections.abc import Mapping
+from itertools import pairwise
 from numbers import Real
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 
 from .arrays import Ints
 from .census import Census
 from .edits import Decision
 from .errors import InputError, suggestion
+from .ids import as_text
 from .methods import method_named
 from .previous import match
 from .settings import MOST_NEGATIVES, Plan
@@ -21,6 +24,19 @@ def check_methods(plan: Plan) -> None:
     for rule in plan.impute:
         for variant in (rule, *map(rule.overridden, rule.override)):
             method_named(variant.method).tuned(variant)
+
+
+def check_levels(census: Census) -> None:
+    """A gap takes the last level's fit, so levels listed finest first would pool them all."""
+    for above, below in pairwise(census.levels[1:]):
+        coded = above.of_leaf >= 0
+        pairs = np.unique([above.of_leaf[coded], below.of_leaf[coded]], axis=1)
+        groups_them = pairs.shape[1] == len(above.codes) and (pairs >= 0).all()
+        if groups_them and 4 <= 2 * len(below.codes) <= len(above.codes) <= len(census) / 3:
+            raise InputError(
+                f"The level {below.name} is coarser than {above.name}, which is listed before it. "
+                "List the levels coarsest first."
+            )
 
 
 def check_overrides(census: Census, plan: Plan) -> None:
@@ -57,7 +73,7 @@ def decided_rows(decisions: Mapping[str, Decision], plan: Plan, ids: pa.ChunkedA
     """The row of each decision's record. The keys say where each decision stands."""
     if not decisions:
         return np.empty(0, np.int64)
-    wanted = pa.chunked_array([pa.array([str(decision.id) for decision in decisions.values()])])
+    wanted = as_text(pd.Series([decision.id for decision in decisions.values()], dtype=object))
     hits = np.flatnonzero(match(ids, wanted) >= 0)
     found = match(wanted, ids.take(hits))
     seen = set()

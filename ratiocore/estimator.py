@@ -1,6 +1,7 @@
 """An estimator's settings, and `fit_ratio`, which applies them to one sample."""
 
 from dataclasses import dataclass
+from numbers import Real
 from typing import Literal, get_args
 
 import numpy as np
@@ -41,8 +42,12 @@ class Estimator:
             if (given := getattr(self, key)) not in known:
                 raise InputError(f"Unknown {key} '{given}'. {suggestion(str(given), known)}")
         for key in ("c", "tolerance"):
-            if (given := getattr(self, key)) is not None and not given > 0:
-                raise InputError(f"`{key}` must be above 0.")
+            if (given := getattr(self, key)) is not None and not (
+                isinstance(given, Real) and float(given) > 0
+            ):
+                raise InputError(f"`{key}` must be a number above 0.")
+        if self.gamma != "estimate" and not np.issubdtype(type(self.gamma), np.number):
+            raise InputError('`gamma` must be a number, or "estimate".')
 
     @property
     def constant(self) -> float:
@@ -82,6 +87,13 @@ class Fit:
     converged: bool
 
 
+def _numbers(values: ArrayLike) -> Floats:
+    try:
+        return np.asarray(np.ma.asarray(values, float).filled(np.nan))
+    except (TypeError, ValueError):
+        raise InputError("x, y and the design weights must be numbers.") from None
+
+
 def fit_ratio(
     x: ArrayLike,
     y: ArrayLike,
@@ -99,8 +111,8 @@ def fit_ratio(
     REGRM. Without one it runs to convergence.
     """
     estimator = Estimator(gamma, weight, scale, c, start, tolerance)
-    xs, ys = np.asarray(x, float), np.asarray(y, float)
-    design = np.ones_like(xs) if design_weights is None else np.asarray(design_weights, float)
+    xs, ys = _numbers(x), _numbers(y)
+    design = np.ones_like(xs) if design_weights is None else _numbers(design_weights)
     if xs.ndim != 1 or not len(xs) or not xs.shape == ys.shape == design.shape:
         raise InputError("x and y must be one-dimensional, equally long and not empty.")
     if not (np.isfinite([xs, ys, design]).all() and (xs > 0).all() and (design > 0).all()):

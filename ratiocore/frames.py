@@ -1,6 +1,7 @@
 """`impute`: the whole job on a pandas DataFrame."""
 
-from collections.abc import Iterable, Mapping, Sequence
+import warnings
+from collections.abc import Iterable, Mapping, Sequence, Set
 from dataclasses import replace
 from typing import Any
 
@@ -10,7 +11,7 @@ import pyarrow as pa
 
 from .arrays import Floats
 from .census import Census, arrange, classify, sort_ids
-from .checks import check_amounts, check_methods, decided_rows
+from .checks import check_amounts, check_levels, check_methods, decided_rows
 from .compiled import on_all_cores, side_by_side
 from .edits import Decision, decide, prepare
 from .errors import InputError, suggestion
@@ -23,9 +24,13 @@ from .thousands import find_unit_errors
 
 
 def _require(frame: pd.DataFrame, columns: Iterable[str], what: str) -> None:
+    if not isinstance(frame, pd.DataFrame) or isinstance(frame.columns, pd.MultiIndex):
+        raise InputError(f"{what} must be a pandas DataFrame with one row of column names.")
     for column in columns:
+        if not isinstance(column, str | int):
+            raise InputError(f"A column is given by its name, not as a {type(column).__name__}.")
         if column not in frame.columns:
-            hint = suggestion(column, map(str, frame.columns))
+            hint = suggestion(str(column), map(str, frame.columns))
             raise InputError(f"{what} has no column '{column}'. {hint}")
         if (frame.columns == column).sum() > 1:
             raise InputError(f"{what} has two columns named '{column}'. Rename one.")
@@ -56,6 +61,8 @@ def _last_period(
     except InputError as error:
         raise InputError(f"`previous`: {error}") from None
     matched = match(ids, earlier_ids)[census.rows]
+    if (matched < 0).all():
+        warnings.warn("No id is found in `previous`. Ids are text: 007 is not 7.", stacklevel=4)
     amounts = {}
     for column in earlier_columns(plan):
         if column in frame.columns:
@@ -80,11 +87,15 @@ def census_of(
     previous: pd.DataFrame | Result | None = None,
     weight: str | None = None,
 ) -> Census:
-    _require(frame, [id, *levels, *plan.columns, *([weight] if weight else [])], "The frame")
+    _require(
+        frame, [id, *levels, *plan.columns, *([] if weight is None else [weight])], "The frame"
+    )
     if frame.empty:
         raise InputError("The frame has no records.")
     if len({ALL, *levels}) <= len(levels):
         raise InputError(f"Each level needs a column of its own, not named '{ALL}'.")
+    if id in (*levels, *plan.columns):
+        raise InputError(f"'{id}' is the id, and cannot be a level or an amount too.")
     if previous is None and required_columns(plan):
         raise InputError("A predictor from last period needs `previous`.")
     ordered, classified = side_by_side(
@@ -92,6 +103,7 @@ def census_of(
         lambda: classify(len(frame), [(str(level), frame[level]) for level in levels]),
     )
     census = arrange(*ordered, *classified)
+    check_levels(census)
 
     def arranged(column: str) -> Floats:
         return _amounts(frame, column).take(census.rows)
@@ -99,7 +111,7 @@ def census_of(
     amounts = dict(zip(plan.columns, on_all_cores(arranged, plan.columns), strict=True))
     if previous is not None:
         amounts |= _last_period(previous, id, as_text(frame[id]), plan, census)
-    return replace(census, amounts=amounts, weight=arranged(weight) if weight else None)
+    return replace(census, amounts=amounts, weight=None if weight is None else arranged(weight))
 
 
 def impute(
@@ -121,6 +133,11 @@ def impute(
     or to the keys of an [[impute]] table, as in `{"by": ["sales"], "signed": True}`. `balance` and
     `thousands` take the keys of the configuration's tables of those names.
     """
+    _require(frame, [id], "The frame")
+    if not isinstance(targets, Mapping):
+        raise InputError('`targets` maps each target to its predictors: {"salary": ["sales"]}.')
+    if isinstance(levels, Set) or not isinstance(levels, Iterable):
+        raise InputError("`levels` is a list of columns, coarsest first.")
     rules = [
         {"target": target, "method": method}
         | (dict(rule) if isinstance(rule, Mapping) else {"by": rule})

@@ -15,8 +15,13 @@ from .errors import InputError, some
 Keys = NDArray[np.uint64]
 
 
-def _whole(numbers: pd.Series | pd.Index) -> bool:
-    return bool(((numbers % 1 == 0) & (abs(numbers) < 2**63)).all())
+def _whole(values: pd.Series | pd.Index) -> bool:
+    numbers = values.to_numpy(float)
+    return bool((abs(numbers) < 2**63).all() and (numbers % 1 == 0).all())
+
+
+def _unfloated(value: object) -> object:
+    return str(int(value)) if isinstance(value, float) and value.is_integer() else value
 
 
 def as_text(values: pd.Series | pd.Index) -> pa.ChunkedArray:
@@ -28,6 +33,8 @@ def as_text(values: pd.Series | pd.Index) -> pa.ChunkedArray:
     if pd.api.types.is_float_dtype(values) and _whole(values.dropna()):
         values = values.astype("Int64")
     if values.dtype == object:
+        if pd.api.types.infer_dtype(values) != "string":
+            values = pd.Series([*map(_unfloated, values)], dtype=object)
         values = values.astype("str")
     text = pa.chunked_array(pa.table({"text": values})["text"]).cast(pa.large_string())
     if pd.api.types.is_numeric_dtype(values):

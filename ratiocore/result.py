@@ -25,7 +25,7 @@ def _with_values(column: pd.Series, rows: Ints, values: Floats) -> pd.Series:
     if not len(rows):
         return column
     wide = pd.api.types.is_integer_dtype(column) and column.abs().max() > EXACT_INTEGERS
-    if wide or column.dtype == object:
+    if wide or column.dtype == object or pd.api.types.infer_dtype(column) == "decimal":
         cells = column.to_numpy(object, copy=True)
         cells[rows] = values
         return pd.Series(cells, column.index, object)

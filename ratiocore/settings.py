@@ -39,9 +39,14 @@ class Settings(BaseModel):
     @model_validator(mode="before")
     @classmethod
     def _known_keys(cls, given: Any) -> Any:
-        for key in given if isinstance(given, dict) else ():
+        for key, value in given.items() if isinstance(given, dict) else ():
             if key not in cls.model_fields:
                 raise ValueError(f"unknown key '{key}'. {suggestion(str(key), cls.model_fields)}")
+            if isinstance(value, bool) and cls.model_fields[key].annotation not in (
+                bool,
+                bool | None,
+            ):
+                raise ValueError(f"`{key}` cannot be true or false. Give a value, or leave it out.")
         return given
 
 
@@ -98,6 +103,8 @@ class Rule(Tuning):
             raise ValueError('`applies_if` compares a column with a number, as in "employees > 0".')
         if isinstance(self.min, float) and isinstance(self.max, float) and self.min > self.max:
             raise ValueError("`min` is above `max`.")
+        if not self.signed and isinstance(self.max, float) and self.max < 0:
+            raise ValueError("a negative `max` needs `signed = true`.")
         if not self.signed and any((t.ratio or 0) < 0 for t in self.tunings):
             raise ValueError("a negative `ratio` needs `signed = true`.")
         _refuse_repeats("override of", [override.domain for override in self.override])

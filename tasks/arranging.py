@@ -8,7 +8,7 @@ import pyarrow as pa
 from ratiocore import tables
 from ratiocore.arrays import Floats
 from ratiocore.census import Census
-from ratiocore.checks import check_overrides, decided_rows
+from ratiocore.checks import check_levels, check_overrides, decided_rows
 from ratiocore.compiled import on_all_cores
 from ratiocore.edits import decide, open_cells, prepare
 from ratiocore.ledger import Failure, Reason
@@ -76,6 +76,7 @@ def _lay_out(staging: Staging) -> Census:
             staging.put(read_amounts(connection, column, positions), "amounts", column)
 
         census = read_census(connection, staging.get("extract"), staged_ids)
+        check_levels(census)
         check_overrides(census, settings)
         positions = census.positions_of(slice(None))
         on_all_cores(stage_amounts, settings.amount_columns)

@@ -211,6 +211,14 @@ def test_with_design_weights_a_suspects_share_is_of_the_weighted_total(ratioflow
     assert float(shown[1]) == pytest.approx(100 * frame.sales[1] / frame.sales.sum(), abs=0.2)
 
 
+def test_a_weight_that_stands_alone_is_a_finding(ratioflow, tmp_path):
+    config = write_project(
+        tmp_path, with_text(census().assign(w=5), 7, "w", 5000), extract='weight = "w"'
+    )
+    [finding] = query(ratioflow("run", config, "--json").folder, "FROM findings").itertuples()
+    assert (finding.expectation, finding.lines) == ("no lone weight", "line 9")
+
+
 def test_a_much_smaller_extract_is_rejected_until_it_is_accepted(ratioflow, tmp_path):
     assert ratioflow("run", write_project(tmp_path)).code == 0
     config = write_project(tmp_path, census()[:379])
