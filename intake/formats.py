@@ -29,7 +29,9 @@ def open_table(path: Path, reading: Reading) -> Table:
         path.open("rb").close()
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}. Check the path.") from None
-    check_size(path, path.stat().st_size)
+    if not (size := path.stat().st_size):
+        raise InputError(f"{path} is empty. Check that it was delivered whole.")
+    check_size(path, size)
     if path.suffix.lower() not in READERS:
         _check_unpacked(path)
     with blaming(path):

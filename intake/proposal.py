@@ -16,14 +16,15 @@ from ratiocore.errors import InputError, some, suggestion
 from ratiocore.settings import ALL, MOST_NEGATIVES, PREVIOUS, parse
 
 from . import roles
-from .config import Config, Document, Operation, Source
+from .config import Config, Document, Source
 from .database import Connection, connect, name
 from .formats import open_table
 from .header import named_columns
-from .ingest import ingest
+from .ingest import MEMORY_IF_WIDE, ingest
 from .roles import Sample
 from .table import Reading, key
 
+MOST_AMOUNTS = 100  # reading each takes DuckDB megabytes, however few the records
 MOST_TARGETS = 12
 MOST_PREDICTORS = 3
 
@@ -65,7 +66,7 @@ def propose(files: Sequence[Path], destination: Path, stated: Mapping[str, str])
     source = parse(Source, extract, "options")
     with (
         TemporaryDirectory(prefix="ratioflow-") as folder,
-        connect(spill=Path(folder), memory_limit=Operation().memory_limit) as connection,
+        connect(spill=Path(folder), memory_limit=MEMORY_IF_WIDE) as connection,
     ):
         samples = _sample(files[0], source, connection, Path(folder))
         extract["id"] = _id(files[0], samples, source.id)
@@ -73,12 +74,17 @@ def propose(files: Sequence[Path], destination: Path, stated: Mapping[str, str])
         amounts = [c.name for c in others if c.is_amount and not c.name.startswith(PREVIOUS)]
         if not amounts:
             raise InputError(f"{files[0]} has no column of amounts. Check that it is the extract.")
+        amounts, unread = amounts[:MOST_AMOUNTS], amounts[MOST_AMOUNTS:]
         draft = {"extract": extract, "impute": [{"target": amounts[0], "last_resort": "median"}]}
         config = Config(destination, "", parse(Document, draft, "options"))
         rows = ingest(config, list(files), connection, Path(folder), amounts).rows
         tallies = _tallies(connection, amounts)
         values = _values(connection, amounts, rows)
         symbols, warnings = _symbols(connection), _warnings(connection, extract["id"])
+    if unread:
+        warnings.append(
+            f"Only the first {MOST_AMOUNTS} amounts were considered, not {some(unread)}."
+        )
     codes = [column for column in others if column.is_code and len(column.counts) > 1]
     chain = roles.choose_levels(codes)
     rules = [_rule(target, tallies, values) for target in _targets(samples, tallies)]

@@ -71,7 +71,7 @@ def _unread(path: Path) -> InputError:
         start = file.read(2)
     advice = (
         "Check that it is whole and has no password."
-        if start in (b"PK", b"\xd0\xcf", b"")  # a zip archive, or Microsoft's compound file
+        if start in (b"PK", b"\xd0\xcf")  # a zip archive, or Microsoft's compound file
         else "It is something else under a workbook's ending. If it is delimited text, end its "
         "name in .csv; if it is HTML or XML, open it in a spreadsheet program and save it as .xlsx."
     )

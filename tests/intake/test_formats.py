@@ -77,6 +77,8 @@ def test_a_file_that_is_not_what_its_ending_says_is_refused(load, ending):
     with pytest.raises(InputError, match="cannot be read") as refusal:
         load("id,code,sales,costs\n" + "SECRET,A,1,1\n" * 50, path=f"a.{ending}")
     assert "SECRET" not in str(refusal.value)
+    with pytest.raises(InputError, match="is empty"):
+        load("", path=f"a.{ending}")
 
 
 @pytest.mark.parametrize("content", [FRAME.to_html(), FRAME.to_csv(sep="\t")], ids=["html", "tabs"])

@@ -7,6 +7,7 @@ import pytest
 
 from ratiocore.errors import InputError
 from ratioflow.commands.init import command as init
+from ratioflow.intake import proposal
 from ratioflow.intake.config import load_config
 
 
@@ -104,3 +105,11 @@ def test_init_agrees_with_the_configurations_of_the_real_tables(real_data, tmp_p
         assert {rule["target"] for rule in given["impute"]} <= set(settings.rules)
         if "level" in given:
             assert settings.code_columns == [level["column"] for level in given["level"]]
+
+
+def test_init_considers_the_first_amounts_of_a_wide_extract(census, tmp_path, monkeypatch):
+    monkeypatch.setattr(proposal, "MOST_AMOUNTS", 3)
+    census.to_csv(tmp_path / "census.csv", index=False)
+    found = proposal.propose([tmp_path / "census.csv"], tmp_path / "census.toml", {})
+    assert list(found.tallies) == ["staff", "sales", 'total "costs"']
+    assert found.warnings == ["Only the first 3 amounts were considered, not profit."]
