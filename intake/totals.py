@@ -15,12 +15,16 @@ from .database import Connection, arrow, literal, name
 from .extract import File
 from .table import trimmed
 
-NEAR, EXACT = 1e-3, 1e-9
+ROUGHLY, NEAR, EXACT = 0.05, 1e-3, 1e-9
 MANY = 10
 """A business seldom equals so many others together by chance."""
 NOTE = r"[:：]|^[^\pL\pN]|(\s+\S+){7}"
 """What tells a note from an id where the ids are names."""
+ID = r"[\w./-]*\d[\w./-]*"
 NOTES_WITHIN = 30
+TOTALS_WITHIN = 5
+ODDS = 100
+"""Small whole amounts agree by chance. Their product must exceed this for each line tried."""
 
 Flags = NDArray[np.bool_]
 
@@ -40,13 +44,14 @@ class Lines:
         """Notes are looked for only if `columns` has all the file's, which show one to be bare."""
         label = self._label()
         [(labels,)] = self._rows("count(*)", label)
+        named = labels > self.file.rows / 2
         marks = [label] * bool(labels) + self._uncoded()
-        if marks and (totals := self._totals(marks)):
+        totals = self._totals(marks) if marks else []
+        if totals := totals or self._grand_totals("false" if named else label):
             raise InputError(
                 f"{self.file.path} {some(self.file.places.find(totals))} holds the totals of other "
                 "records, and is not a business. Remove every line of totals and subtotals."
             )
-        named = labels > self.file.rows / 2
         if columns and labels and (notes := self._notes(label, columns, named)):
             raise InputError(
                 f"{self.file.path} {some(self.file.places.find(notes))} has words for an id and no "
@@ -95,6 +100,25 @@ class Lines:
             domains = arrow(self.connection, hashes)[0].combine_chunks().dictionary_encode()
             yield np.asarray(domains.indices)
 
+    def _grand_totals(self, label: str) -> list[int]:
+        """Lines at either end that equal all the others, whatever their id.
+
+        A suppressed cell or a line of means may put a sum off, but not every sum of a plain id.
+        """
+        if self.file.rows <= MANY or not self.amounts:
+            return []
+        amounts = [f"coalesce({name(amount)}, 0)" for amount in self.amounts]
+        [whole] = self._rows(", ".join(f"sum({x})" for x in amounts), "true")
+        found = set()
+        for first in (self.start, self.start + self.file.rows - TOTALS_WITHIN):
+            select = ", ".join([f"__row - {self.start}", label, *amounts])
+            edge = self._rows(select, f"__row >= {first} AND __row < {first + TOTALS_WITHIN}")
+            for row, worded, *own in edge:
+                off = [abs(y / x - 2) for x, y in zip(own, whole, strict=True) if x]
+                if off and max(off) < ROUGHLY and (min(off) < EXACT or (worded and len(off) > 1)):
+                    found.add(row)
+        return sorted(found)
+
     def _totals(self, marks: Sequence[str]) -> list[int]:
         """The marked lines whose amounts equal the rest of a group, by more than chance."""
         marked = [self._array(mark) for mark in marks]
@@ -104,14 +128,18 @@ class Lines:
         likely, sure = np.zeros((2, len(rows)), bool)
         for n, group in enumerate(self._groupings(marked) if given.any() else ()):
             near, exact = np.zeros((2, len(rows)), np.int16)
+            odds = np.ones(len(rows))
             for x in columns:
                 off = abs(np.bincount(group, x)[group[rows]] - 2 * x[rows])
-                near += off < NEAR * abs(x[rows])
+                near += (agrees := off < NEAR * abs(x[rows]))
+                sizes = np.where(x[rows] % 1, 1 / NEAR, abs(x[rows]))
+                odds[agrees] = np.minimum(odds[agrees] * sizes[agrees], 1e15)
                 exact += off < EXACT * abs(x[rows])
             parts = np.bincount(group)[group[rows]] - 1
             equal = (near > given / 2) & (parts >= 2)
             likely |= equal & ((near >= 2) | (parts >= MANY))
-            sure |= equal & ((exact >= 2) & (parts >= MANY) if n else True)
+            telling = (exact >= 2) & (parts >= MANY) & (odds > ODDS * len(rows))
+            sure |= equal & (telling if n else True)
         # Among thousands of marked lines a few are likely by chance, but never half of them.
         for flags in marked:
             if likely[flags[rows]].sum() >= (given[flags[rows]] > 0).sum() / 2:
@@ -125,6 +153,7 @@ class Lines:
         # The text after "Source:" may stand in the next cell.
         alone = f"list_count([{cells}]) <= 1 + regexp_matches({id}, '[:：]$')::INT"
         worded = f"{label} AND regexp_matches({id}, {literal(NOTE if named else '.')})"
+        worded += f" AND NOT regexp_full_match({id}, {literal(ID)})"
         select, notes = f"__row - {self.start}, {alone}, {worded}", set()
         for first, step in [(self.start, 1), (self.start + self.file.rows - NOTES_WITHIN, -1)]:
             edge = self._rows(select, f"__row >= {first} AND __row < {first + NOTES_WITHIN}")
