@@ -85,7 +85,7 @@ def test_choices_count_the_gaps_and_state_the_errors_that_they_get(truth, with_h
 def test_the_steps_add_up_to_each_value(with_history):
     steps = with_history.later_steps
     assert list(steps[steps.id == 5].operation) == [
-        *("pooling", "other predictors", "last period", "trees")
+        *("pooling", "other predictors", "last period", "trees", "calibration")
     ]
     summed = (steps.operand * steps.factor).groupby(steps.id).sum()
     values = with_history.imputations.set_index("id").value
@@ -94,7 +94,35 @@ def test_the_steps_add_up_to_each_value(with_history):
 
 def test_the_stored_trees_can_be_loaded(with_history):
     stored = with_history.models["auto_trees"].iloc[0]
-    assert lightgbm.Booster(model_str=stored.trees).num_feature() == len(stored.features)
+    for text in (stored.trees, stored.spread_trees):
+        assert lightgbm.Booster(model_str=text).num_feature() == len(stored.features)
+
+
+def test_calibration_lifts_skewed_values_toward_their_mean_and_leaves_sure_ones():
+    truth = businesses(8000)[0]
+    skewed = truth.group.astype(int) < 6
+    noise = np.random.default_rng(1).lognormal(0, np.where(skewed, 0.7, 0.02))
+    truth["pay"] = 30 * truth.staff * noise
+    result = impute(hidden(truth))
+    lifts = result.later_steps.query("operation == 'calibration'").set_index("id").operand
+    median = 30 * truth.staff[lifts.index]
+    filled = result.completed.pay[lifts.index]
+
+    def share(amounts, among):
+        return amounts[among].sum() / median[among].sum()
+
+    # A lognormal's mean is exp(σ²/2) times its median: 1.28 for σ = 0.7.
+    # The largest errors are cut, so the values go most of the way.
+    assert 1.17 < share(filled, skewed) < 1.33
+    assert share(lifts, skewed) > 0.1
+    assert share(filled, ~skewed) == pytest.approx(1.0, abs=0.025)
+
+
+def test_a_business_that_outweighs_all_others_keeps_its_typical_value(truth):
+    frame = hidden(truth)
+    frame.loc[5, BY] *= 1e5
+    steps = impute(frame).later_steps.query("id == 5").set_index("operation")
+    assert abs(steps.operand["calibration"]) < 1e-4 * steps.result["trees"]
 
 
 def test_a_gap_with_only_last_period_gets_a_value(truth, earlier):

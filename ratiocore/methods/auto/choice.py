@@ -11,10 +11,9 @@ from ...pooling import FOLDS, folds_of
 from ...study import Study
 from ...uncertainty.trials import Trials, without
 from .inputs import UNIT_ERROR, Inputs, Pools, Records, Route
-from .learner import SIZE_POWER, Blend, Trees, total
+from .learner import BLEND_POWER, Learned, total
 
-TREE_DONORS = 100
-MOST_LEARNERS = 100_000  # the donors that the blend and the trees learn from
+MOST_LEARNERS = 80_000  # the donors that a model learns from
 ENOUGH_TRIALS = 2_000  # no further fold is held out once there are this many
 ALIKE_TRIALS = 100  # with this many donors that lack what the gaps lack, only they are trials
 MOST_TRIALS = 30_000
@@ -28,22 +27,10 @@ RatiosWithout = Callable[[int], Study]
 
 
 @dataclass(frozen=True)
-class Learned:
-    blend: Blend
-    trees: Trees | None
-
-    def parts(self, inputs: Inputs) -> dict[str, Floats]:
-        parts = self.blend.parts(inputs)
-        if self.trees:
-            parts["trees"] = self.trees.correction(inputs, total(parts))
-        return parts
-
-
-@dataclass(frozen=True)
 class Choice:
     route: Route
     donors: int
-    error: float  # cross-validated: Σ |error| / Σ |y|
+    error: float  # cross-validated: a weighted Σ |error| / Σ |y|
     ratio_error: float | None  # None where only last period is known, which no ratio uses
     trust: float  # value = the ratio's + trust × (the model's − the ratio's)
     pools: Pools
@@ -61,7 +48,7 @@ class _Lessons:
     """A route's donors, with the weight of each."""
 
     def __init__(self, donors: Study, route: Route, lacking: list[str]) -> None:
-        census = donors.census
+        self.census = census = donors.census
         self.route, self.at = route, np.flatnonzero(able_to_donate(donors, route))
         at, keys = self.at, census.keys[self.at]
         amounts = {name: census.amounts[name][at] for name in (route.target, *route.amounts)}
@@ -79,27 +66,24 @@ class _Lessons:
         share = np.abs(self.y) / inputs.scale
         self.sound = (share < UNIT_ERROR) & ((share > 1 / UNIT_ERROR) | (share == 0) | route.signed)
         self.size = np.minimum(inputs.size, np.quantile(inputs.size, LARGEST_SIZE))
+        self.weights = self.design * self.sound * self.size**BLEND_POWER
         self.scale = inputs.scale
 
     def inputs(self, places: Ints) -> Inputs:
         return Inputs(self.route, self.pools, self.records.at(places))
 
     def learn(self, among: Flags) -> Learned:
-        weights = self.design * self.size**SIZE_POWER * (among & self.sound)
+        weights = self.weights * among
         # Of too many donors, each is kept with a chance in proportion to its weight.
         least = weights.sum() / MOST_LEARNERS if np.count_nonzero(weights) > MOST_LEARNERS else 0.0
         places = np.flatnonzero(weights > self.draws * least)
-        weights = np.maximum(weights[places], least)
-        weights /= weights.mean()
-        inputs, y = self.inputs(places), self.y[places]
-        blend = Blend.fit(inputs, y, weights)
-        if len(y) < TREE_DONORS:
-            return Learned(blend, None)
-        return Learned(blend, Trees.fit(inputs, blend.value(inputs), y, weights))
+        design = self.design[places] * np.maximum(least / weights[places], 1.0)
+        inputs = self.inputs(places)
+        return Learned.fit(self.census, inputs, self.y[places], design, self.size[places])
 
     def error(self, places: Ints, values: Floats) -> float:
-        """Σ |error| / Σ |y|, in which no donor counts for more than its capped size."""
-        weights = (self.design * self.sound * self.size / self.scale)[places]
+        """Σ |error| / Σ |y|, weighted as in the blend, so that a few large donors do not decide."""
+        weights = self.weights[places] / self.scale[places]
         weights, y = np.where(np.isnan(values), 0.0, weights), self.y[places]
         return float(np.nansum(weights * np.abs(values - y)) / ((weights * np.abs(y)).sum() or 1))
 

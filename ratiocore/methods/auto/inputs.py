@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -12,8 +12,10 @@ from ...pooling import FOLDS, pooled_means
 from ...settings import PREVIOUS
 
 PARENT_DONORS = 50.0  # a parent domain's ratio counts as this many of a domain's own donors
+TRAIT_DONORS = 10.0  # the same for the figures that only tell domains apart
 UNIT_ERROR = 100.0  # an amount this many times off is taken to be keyed wrongly
 LARGEST_SHARE = 2.5  # in the blend, no estimate counts for more than this × the scale
+LARGEST_LOG = 2.5  # nor is any taken to be further from the scale than this, in logarithms
 NOT_POSITIVE = -20.0  # stands for the logarithm of 0
 
 
@@ -100,7 +102,7 @@ class Pools:
     """What the donors say of each domain, by fold and leaf."""
 
     ratios: dict[str, Floats]  # the typical |y| over each source
-    zeros: Floats  # the mean of 1 − sign(y): the share of zeros, plus twice that of negatives
+    traits: dict[str, Floats]  # what else sets a domain apart
     unit: float  # a typical value of the lead's estimate
     sizes: tuple[float, float]  # the range of log(estimate / unit) that the donors cover well
 
@@ -119,11 +121,14 @@ class Pools:
             for name, source in _sources(route, donors.amounts).items()
         }
         estimate = x * ratios[route.lead][donors.folds, donors.leaves]
-        zeros = pooled_means(
-            census, donors.leaves, donors.folds, 1 - np.sign(y), weights, PARENT_DONORS
-        )
         low, unit, high = np.quantile(estimate, [0.02, 0.5, 0.98])
-        return cls(ratios, zeros, unit, (np.log(low / unit), np.log(high / unit)))
+        mean = partial(pooled_means, census, donors.leaves, donors.folds)
+        traits = {
+            "zeros": mean(1 - np.sign(y), weights, PARENT_DONORS),  # a negative y counts twice
+            "size": mean(np.log(estimate / unit), design / design.mean(), TRAIT_DONORS),
+            "error": mean(np.minimum(np.abs(y / estimate - 1), 1.0), weights, TRAIT_DONORS),
+        }
+        return cls(ratios, traits, unit, (np.log(low / unit), np.log(high / unit)))
 
 
 class Inputs:
@@ -145,13 +150,17 @@ class Inputs:
     def _of_domain(self, table: Floats) -> Floats:
         return np.asarray(table[self.records.folds, self.records.leaves])
 
+    def _overall(self, name: str) -> Floats:
+        """The estimate from the whole table's ratio, which keeps the domains' differences."""
+        return np.asarray(self.records.amounts[name] * self.pools.overall[name])
+
     def _weigh_last_period(self, name: str) -> None:
         """Add last period's margin, drop a value in the wrong unit, and let it set the scale."""
         amounts, lead = self.records.amounts, self.route.lead
         trend, own = self.earlier[name], self.earlier.get(f"{name}/{lead}", self.first)
-        if lead in self.route.paired:
-            change = self.x - amounts[PREVIOUS + lead]
-            self.earlier["margin"] = amounts[name] + change * self.first / self.x
+        for x in self.route.paired:
+            change = (amounts[x] - amounts[PREVIOUS + x]) * self._of_domain(self.pools.ratios[x])
+            self.earlier[f"margin on {x}"] = amounts[name] + change
         largest = np.fmax.reduce([self.first, *self.others.values()])
         wrong = np.abs(trend) > 3 * UNIT_ERROR * largest
         self.earlier = {key: np.where(wrong, np.nan, v) for key, v in self.earlier.items()}
@@ -180,12 +189,16 @@ class Inputs:
         terms = {
             ("pooling", "constant"): np.ones(len(self.x)),
             ("pooling", "size"): size,
-            ("pooling", "domain's zeros"): self._of_domain(self.pools.zeros),
+            ("pooling", "domain's zeros"): self._of_domain(self.pools.traits["zeros"]),
             ("pooling", "lacks the same amounts"): self.records.alike.astype(float),
+            ("pooling", "overall ratio"): pull(self._overall(self.route.lead)),
         }
         for name, estimate in self.others.items():
             terms["other predictors", name] = toward = pull(estimate)
+            terms["other predictors", f"{name} at the overall ratio"] = pull(self._overall(name))
             if not self.earlier:
+                log = np.clip(np.log(estimate / self.scale), -LARGEST_LOG, LARGEST_LOG)
+                terms["other predictors", f"log of {name}"] = np.nan_to_num(log)
                 terms["other predictors", f"{name} by size"] = toward * largeness
             terms["other predictors", f"{name} is not positive"] = np.isnan(estimate).astype(float)
         if self.earlier:
@@ -195,25 +208,24 @@ class Inputs:
 
     def features(self, blended: Floats) -> dict[str, Floats]:
         """What the trees may split on."""
-        amounts, route, pools = self.records.amounts, self.route, self.pools
-
-        def overall(name: str) -> Floats:
-            """The estimate from the whole table's ratio, which keeps the domains' differences."""
-            return np.asarray(amounts[name] * pools.overall[name])
-
+        amounts, route, pools, overall = self.records.amounts, self.route, self.pools, self._overall
         features = {
             "size": _log(self.first / pools.unit),
             "lead": _log(overall(route.lead) / pools.unit),
             "domain's ratio": _log(self.first / overall(route.lead)),
-            "domain's zeros": self._of_domain(pools.zeros),
             "lacks the same amounts": self.records.alike.astype(float),
             "blend": blended / self.first,
         }
+        features |= {f"domain's {name}": self._of_domain(t) for name, t in pools.traits.items()}
+        features["size in the domain"] = features["size"] - features["domain's size"]
         for before, name in zip([route.lead, *route.others], route.others, strict=False):
+            ratio = self._of_domain(pools.ratios[name])
+            features[f"domain's ratio to {name}"] = ratio / pools.overall[name]
             features[f"{name} by domain"] = _log(self.others[name] / self.first)
             for base in dict.fromkeys([route.lead, before]):
                 features[f"{name} over {base}"] = _log(overall(name) / _positive(overall(base)))
         features |= {name: estimate / self.first for name, estimate in self.earlier.items()}
+        features |= {f"{name} over the scale": e / self.scale for name, e in self.earlier.items()}
         for name in route.paired:
             features[f"growth of {name}"] = amounts[name] / _positive(amounts[PREVIOUS + name])
         return features

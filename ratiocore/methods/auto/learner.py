@@ -1,7 +1,8 @@
-"""The two things that `auto` learns: a blend of the estimates, and trees on what it leaves.
+"""What `auto` learns: a blend of the estimates, trees on what it leaves, and a calibration.
 
-Both minimise Huber's loss of the error relative to the record's scale, with more weight on large
-businesses. The loss bends late, so the result is near the mean, which totals need.
+Blend and trees minimise Huber's loss of the relative error. The loss bends early, so they give a
+typical value, near the median, which skewed errors hardly disturb. Totals need the mean, and the
+calibration supplies the difference with one figure for each domain.
 Sums go through einsum: BLAS would let the number of threads decide their order.
 """
 
@@ -11,25 +12,32 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from ...arrays import Floats
+from ...census import Census
+from ...pooling import FOLDS, pooled_means
 from .inputs import Inputs
 
 if TYPE_CHECKING:
     import lightgbm
 
-BEND = 3.0  # in mean absolute errors
-BEND_WITH_LAST_PERIOD = 1.3  # errors about a business's own past are less skewed
-SIZE_POWER = 0.75  # a donor weighs as its size to this power
+BEND = 0.7  # in mean absolute errors
+# A donor weighs as its size to these powers. Even weights leave more donors to learn a shape from.
+TREE_POWER, BLEND_POWER, SHIFT_POWER = 0.25, 0.5, 0.75
+SHIFT_DONORS = 400.0  # a parent domain's shift counts as this many of a domain's own donors
 RIDGE = 5.0  # in donors
-FLAG_RIDGE, TERM_RIDGE = 2.0, 0.25  # added to a term's mean square
+FLAG_RIDGE, TERM_RIDGE = 2.0, 0.1  # added to a term's mean square
 BLEND_ROUNDS = 8
-TREES = 60
+TREE_DONORS = 100
+TREES, SPREAD_TREES = 60, 12
+LEAST_SPREAD = 0.1  # as a share of the mean error
+SPREAD_SETTINGS = {"objective": "l2", "learning_rate": 0.3, "lambda_l2": 20.0}
 TREE_SETTINGS = {
     "learning_rate": 0.12,
     "num_leaves": 16,
-    "min_data_in_leaf": 20,
+    "min_data_in_leaf": 10,
     "lambda_l2": 50.0,
     "extra_trees": True,
     "max_bin": 63,
+    "bin_construct_sample_cnt": 20_000,
     "feature_pre_filter": False,
     "num_threads": 1,
     "deterministic": True,
@@ -50,11 +58,10 @@ def _huber(errors: Floats, weights: Floats, yardstick: Floats) -> Floats:
     return np.asarray(weights * bend / np.maximum(sizes, bend))
 
 
-def _yardstick(inputs: Inputs, y: Floats, weights: Floats) -> Floats:
+def _yardstick(y: Floats, weights: Floats) -> Floats:
     """What each error adds to the bend. Only y ≠ 0 counts: among zeros, all else is an outlier."""
     shares = weights * (y != 0)
-    bend = BEND_WITH_LAST_PERIOD if inputs.earlier else BEND
-    return np.asarray(bend * shares / (shares.sum() or 1.0))
+    return np.asarray(BEND * shares / (shares.sum() or 1.0))
 
 
 @dataclass(frozen=True)
@@ -66,7 +73,7 @@ class Blend:
     @classmethod
     def fit(cls, inputs: Inputs, y: Floats, weights: Floats) -> "Blend":
         terms, wanted = np.array(list(inputs.terms.values())), y / inputs.scale - 1
-        yardstick, found = _yardstick(inputs, y, weights), np.zeros(len(terms))
+        yardstick, found = _yardstick(y, weights), np.zeros(len(terms))
         # A flag that few donors raise has a small mean square, and must not be theirs to set.
         floors = np.where(((terms == 0) | (terms == 1)).all(axis=1), FLAG_RIDGE, TERM_RIDGE)
         for _ in range(BLEND_ROUNDS):
@@ -90,42 +97,105 @@ class Blend:
             parts["last period"] += moved
         return parts
 
-    def value(self, inputs: Inputs) -> Floats:
-        return total(self.parts(inputs))
 
-
-def _tree_inputs(inputs: Inputs, blended: Floats) -> tuple[dict[str, Floats], Floats]:
-    """The features, and the unit of the trees' output."""
-    kept = np.abs(blended) if inputs.route.signed else np.maximum(blended, 0.0)
-    return inputs.features(blended), (inputs.scale + kept) / 2
+def _unit(inputs: Inputs, value: Floats) -> Floats:
+    """What a move away from the value is measured in."""
+    kept = np.abs(value) if inputs.route.signed else np.maximum(value, 0.0)
+    return (inputs.scale + kept) / 2
 
 
 def _matrix(features: dict[str, Floats]) -> Any:
     return np.array(list(features.values()), np.float32).T
 
 
+def _output(booster: "lightgbm.Booster", matrix: Any) -> Floats:
+    return np.asarray(booster.predict(matrix, num_threads=1))
+
+
 @dataclass(frozen=True)
 class Trees:
-    booster: "lightgbm.Booster"
+    """Two models on the same features: of the blend's error, and of the spread that remains."""
+
+    correction: "lightgbm.Booster"
+    spread: "lightgbm.Booster"  # its logarithm
     features: list[str]
 
     @classmethod
-    def fit(cls, inputs: Inputs, blended: Floats, y: Floats, weights: Floats) -> "Trees":
+    def fit(
+        cls, inputs: Inputs, blended: Floats, y: Floats, weights: Floats
+    ) -> tuple["Trees", Floats, Floats]:
+        """The trees, with the value and the spread that they give each donor."""
         import lightgbm
 
-        features, unit = _tree_inputs(inputs, blended)
-        wanted, weights = (y - blended) / unit, weights * (unit / inputs.scale) ** SIZE_POWER
-        weights /= weights.mean()
-        yardstick = _yardstick(inputs, y, weights)
+        features, unit = inputs.features(blended), _unit(inputs, blended)
+        wanted, matrix, yardstick = (y - blended) / unit, _matrix(features), _yardstick(y, weights)
 
         def objective(found: Floats, _: object) -> tuple[Floats, Floats]:
             huber = _huber(found - wanted, weights, yardstick)
             return huber * (found - wanted), huber
 
-        data = lightgbm.Dataset(_matrix(features), np.zeros(len(y)))
-        booster = lightgbm.train(TREE_SETTINGS | {"objective": objective}, data, TREES)
-        return cls(booster, list(features))
+        data = lightgbm.Dataset(matrix, np.zeros(len(y)), free_raw_data=False)
+        correction = lightgbm.train(TREE_SETTINGS | {"objective": objective}, data, TREES)
+        moves = _output(correction, matrix)
+        left = np.minimum(np.abs(wanted - moves), 1.0)
+        data.set_label(np.log(left + LEAST_SPREAD * left.mean() + 1e-9)).set_weight(weights)
+        spread = lightgbm.train(TREE_SETTINGS | SPREAD_SETTINGS, data, SPREAD_TREES)
+        trees = cls(correction, spread, list(features))
+        return trees, blended + unit * moves, unit * np.exp(_output(spread, matrix))
 
-    def correction(self, inputs: Inputs, blended: Floats) -> Floats:
-        features, unit = _tree_inputs(inputs, blended)
-        return np.asarray(unit * self.booster.predict(_matrix(features), num_threads=1))
+    def predict(self, inputs: Inputs, blended: Floats) -> tuple[Floats, Floats]:
+        """The correction and the spread, as amounts."""
+        matrix, unit = _matrix(inputs.features(blended)), _unit(inputs, blended)
+        return unit * _output(self.correction, matrix), unit * np.exp(_output(self.spread, matrix))
+
+
+def _shifts(
+    census: Census, inputs: Inputs, value: Floats, spread: Floats, y: Floats, weights: Floats
+) -> Floats:
+    """By leaf, Σ error / Σ spread: how many spreads to add so that its donors' errors cancel.
+
+    Adding in proportion to the spread moves all values to about the same quantile, which removes
+    a bias at the least cost in absolute error.
+    """
+    value = value if inputs.route.signed else np.maximum(value, 0.0)
+    unit = _unit(inputs, value)
+    errors, spread, weights = (y - value) / unit, spread / unit, weights * unit / inputs.scale
+    # The more donors, the less one large error can sway the mean, and the less it need be cut.
+    limit = len(y) ** 0.25 * np.average(np.minimum(np.abs(errors), 1.0), weights=weights)
+    shifts, weights = np.clip(errors, -limit, limit) / spread, weights * spread
+    leaves, folds = inputs.records.leaves, inputs.records.folds
+    means = pooled_means(census, leaves, folds, shifts, weights / weights.mean(), SHIFT_DONORS)
+    return np.asarray(means[FOLDS])
+
+
+@dataclass(frozen=True)
+class Learned:
+    blend: Blend
+    trees: Trees | None
+    shifts: Floats
+    giant: float  # past this scale a business outweighs the rest, and its calibration stops growing
+
+    @classmethod
+    def fit(
+        cls, census: Census, inputs: Inputs, y: Floats, design: Floats, size: Floats
+    ) -> "Learned":
+        def weights(power: float) -> Floats:
+            found = design * size**power
+            return np.asarray(found / found.mean())
+
+        blend = Blend.fit(inputs, y, weights(BLEND_POWER))
+        value = total(blend.parts(inputs))
+        trees, spread = None, _unit(inputs, value)
+        if len(y) >= TREE_DONORS:
+            trees, value, spread = Trees.fit(inputs, value, y, weights(TREE_POWER))
+        shifts = _shifts(census, inputs, value, spread, y, weights(SHIFT_POWER))
+        return cls(blend, trees, shifts, float(size.sum() / np.sqrt(len(y))))
+
+    def parts(self, inputs: Inputs) -> dict[str, Floats]:
+        """The amounts that add up to the value, by step."""
+        parts = self.blend.parts(inputs)
+        spread = _unit(inputs, total(parts))
+        if self.trees:
+            parts["trees"], spread = self.trees.predict(inputs, total(parts))
+        spread = spread * np.minimum(self.giant / inputs.scale, 1.0)
+        return parts | {"calibration": spread * self.shifts[inputs.records.leaves]}

@@ -32,6 +32,8 @@ def _notes(choice: Choice, number: int) -> dict[str, str]:
         "other predictors": f"toward the value suggested by {' and '.join(route.others)}",
         "last period": f"toward the business's own {route.target} last period",
         "trees": "what the steps above miss in similar businesses",
+        "calibration": "from the typical value toward the mean, so that the errors of the "
+        "domain's donors cancel",
         "caution": "part of the way back to the plain ratio, as cross-validation advises",
     }
     return {step: f"{note}; model {number}" for step, note in notes.items()}

@@ -15,7 +15,7 @@ _COLUMNS = {
     },
     "auto_terms": {"step": _TEXT, "term": _TEXT, "coefficient": _NUMBER},
     "auto_domains": {"codes": pa.list_(_TEXT), "figure": _TEXT, "value": _NUMBER},
-    "auto_trees": {"features": pa.list_(_TEXT), "trees": _TEXT},
+    "auto_trees": {"features": pa.list_(_TEXT), "trees": _TEXT, "spread_trees": _TEXT},
 }
 
 
@@ -30,18 +30,21 @@ def _rows(
     rows: dict[str, list[tuple[object, ...]]] = {"choices": [(*what, *counts, *errors)]}
     if learned:
         scales = {"unit": pools.unit, "least size": pools.sizes[0], "greatest size": pools.sizes[1]}
+        scales["greatest calibrated scale"] = learned.giant
         scales |= {f"overall ratio to {name}": ratio for name, ratio in pools.overall.items()}
         rows["auto_terms"] = [(*key, value) for key, value in learned.blend.coefficients.items()]
         rows["auto_terms"] += [(None, *item) for item in scales.items()]
         figures = {f"ratio to {name}": table for name, table in pools.ratios.items()}
-        figures["zeros"] = pools.zeros
+        figures = {name: table[FOLDS] for name, table in (figures | pools.traits).items()}
+        figures["shift"] = learned.shifts
         rows["auto_domains"] = [
             (leaf, name, value)
             for name, table in figures.items()
-            for leaf, value in zip(codes, table[FOLDS].tolist(), strict=True)
+            for leaf, value in zip(codes, table.tolist(), strict=True)
         ]
-    if learned and learned.trees:
-        rows["auto_trees"] = [(learned.trees.features, learned.trees.booster.model_to_string())]
+    if learned and (trees := learned.trees):
+        texts = trees.correction.model_to_string(), trees.spread.model_to_string()
+        rows["auto_trees"] = [(trees.features, *texts)]
     return rows
 
 
