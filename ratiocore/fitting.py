@@ -162,7 +162,9 @@ def fit(census: Census, rule: Rule, level: Level, limits: Rows) -> Rows:
 
 
 def leaf_sums(census: Census, values: Floats | Flags) -> Floats:
-    return np.add.reduceat(values, census.bounds[:-1], dtype=float)
+    sums, held = np.zeros(census.leaf_count), np.flatnonzero(np.diff(census.bounds))
+    sums[held] = np.add.reduceat(values, census.bounds[held], dtype=float)  # it takes no empty leaf
+    return sums
 
 
 def nearest_median(

@@ -51,3 +51,10 @@ def test_the_unit_of_the_amounts_does_not_matter(method, x_unit, y_unit):
     rescaled = frame.assign(expenditure=frame.expenditure * x_unit, sales=frame.sales * y_unit)
     values = impute(rescaled, method).completed.sales / y_unit
     assert list(values) == pytest.approx(list(impute(frame, method).completed.sales), rel=1e-6)
+
+
+def test_sparse_domains_and_domains_without_donors_leave_no_gap(method):
+    frame = census(800)
+    frame.loc[2:199, "sales"] *= 0
+    frame.loc[frame.group.isin(["012", "022"]), "sales"] = np.nan
+    assert impute(frame, method).completed.sales.notna().all()
