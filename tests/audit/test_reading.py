@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import re
 import shutil
 import subprocess
 import sys
@@ -183,3 +184,20 @@ def test_export_refuses_a_partial_run_and_harmful_places(ratioflow, runs, publis
     assert ratioflow("export", runs[0], "--to", tmp_path / "a.csv", "--allow-partial").code == 0
     assert ratioflow("export", runs[1], "--to", runs[1] / "a.csv").code == 2
     assert ratioflow("export", runs[1], "--to", published.parent / "census.csv").code == 2
+
+
+def test_explains_products_multiply_out_and_a_signed_targets_limits_are_on_sizes(
+    ratioflow, tmp_path
+):
+    frame = census()
+    frame[["expenditure", "sales"]] *= 987_654
+    rules = '[[impute]]\ntarget = "sales"\nby = ["expenditure"]\nsigned = true'
+    run = ratioflow("run", write_project(tmp_path, frame, rules), "--json").folder
+    text = ratioflow("explain", run, "00010").out
+    ratio, x, value = map(
+        float, re.search(r"(\S+) × (\S+) = (\S+)", text.replace(",", "")).groups()
+    )
+    assert (ratio * x, "The median |sales| / expenditure" in text) == (
+        pytest.approx(value, abs=1),
+        True,
+    )
