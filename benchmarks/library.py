@@ -1,6 +1,6 @@
 """Time ratiocore.impute with first predictors only: library.py CONFIG METHOD…
 
-Prints the best of three calls for each method (one call above 5 million records).
+Prints the best of three calls for each method (fewer, once they have taken half a minute).
 """
 
 import sys
@@ -21,7 +21,7 @@ def main(config_path: str, *methods: str) -> None:
     for method in methods:
         ratiocore.impute(frame[:5000], "id", levels, targets=targets, method=method)  # loads numba
         seconds = []
-        while len(seconds) < (3 if len(frame) < 5e6 else 1) and sum(seconds) < 10:
+        while len(seconds) < 3 and sum(seconds) < 30:
             started = time.perf_counter()
             ratiocore.impute(frame, "id", levels, targets=targets, method=method)
             seconds.append(time.perf_counter() - started)
