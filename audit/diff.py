@@ -95,9 +95,9 @@ def _cells(connection: Connection) -> tuple[list[dict[str, Any]], list[dict[str,
 
 def _records(connection: Connection, same_inputs: bool) -> dict[str, int]:
     none = " LIMIT 0" * same_inputs
-    connection.execute(
-        f"CREATE OR REPLACE TEMP TABLE changed AS {changed_records(connection)}{none}"
-    )
+    id = rows(connection, "SELECT id_column FROM run")[0]["id_column"]
+    changed = changed_records(connection, id)
+    connection.execute(f"CREATE OR REPLACE TEMP TABLE changed AS {changed}{none}")
     counts = """SELECT count(*) FILTER (old_label IS NULL) AS added,
         count(*) FILTER (new_label IS NULL) AS removed,
         count(*) FILTER (old_label IS NOT NULL AND new_label IS NOT NULL) AS changed FROM changed"""

@@ -145,6 +145,7 @@ def export_table(
     if (writer := WRITERS.get(destination.suffix.lower())) is None:
         raise InputError(f"{destination}: the name must end in {', '.join(WRITERS)}.")
     with writing(run, destination) as draft, run.connect(spill=draft.parent) as connection:
+        connection.execute(f"SET memory_limit = '{run.settings.run.ample_memory}'")
         tables = [row["name"] for row in rows(connection, "SHOW TABLES")]
         if table not in tables:
             raise InputError(f"The run has no table '{table}'. {suggestion(table, tables)}")

@@ -72,9 +72,10 @@ def inherit(
     attach(connection, parent.database)
     connection.register("scope", pa.table({"label": scope.domains}))
     connection.register("changed", scope.changed)
-    connection.execute("""
+    results = " UNION ALL ".join(f"SELECT id FROM {p}{t}" for p in ("", "old.") for t in BY_RECORD)
+    connection.execute(f"""
         CREATE OR REPLACE TEMP TABLE kept AS SELECT __row AS row, __id AS id FROM inputs
-        WHERE __level || ':' || __domain NOT IN (FROM scope)""")
+        WHERE __level || ':' || __domain NOT IN (FROM scope) AND __id IN ({results})""")
     _keep_cells(connection)
     _keep_fits(connection, levels, run_id)
     _keep_exclusions(connection, run_id)

@@ -91,7 +91,8 @@ def rerun_scope(
     for label in named:
         scope |= _labels(census, census.leaves_under(label))
 
-    connection.register("changed", changed := arrow(connection, changed_records(connection)))
+    changed = arrow(connection, changed_records(connection, settings.extract.id))
+    connection.register("changed", changed)
     moved = _strings(connection, "SELECT DISTINCT unnest([old_label, new_label]) FROM changed")
     columns = _own_columns(connection, "records") ^ _own_columns(connection, "old.records")
     everywhere = _labels(census, np.full(census.leaf_count, bool(columns)))

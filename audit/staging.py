@@ -46,8 +46,9 @@ class Staging:
         config: Config = self.get("config")
         return config
 
-    def connect(self) -> Connection:
-        limit = self.config.settings.run.memory_limit
+    def connect(self, ample: bool = False) -> Connection:
+        operation = self.config.settings.run
+        limit = operation.ample_memory if ample else operation.memory_limit
         return connect(self.draft / DATABASE, spill=self.scratch, memory_limit=limit)
 
     def _file(self, key: tuple[str, ...]) -> Path:

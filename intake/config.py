@@ -112,8 +112,9 @@ class Operation(Settings):
     memory_limit: Annotated[str, Field(pattern=r"^\d+(\.\d+)? ?[MGT]i?B$")] = "1GB"
 
     @property
-    def limits_memory(self) -> bool:
-        return "memory_limit" in self.model_fields_set
+    def ample_memory(self) -> str:
+        """The limit for work that holds whole tables: a wide load, a rerun's joins, an export."""
+        return self.memory_limit if "memory_limit" in self.model_fields_set else "4GB"
 
 
 class Document(Plan):

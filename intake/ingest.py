@@ -18,7 +18,7 @@ from .load import STORED, Loader, fingerprint, scanning
 from .table import Reading, Table, trimmed
 from .totals import Lines
 
-WIDE, MEMORY_IF_WIDE = 50, "4GB"
+WIDE = 50
 """DuckDB loads on a second thread only if a quarter of its limit holds 4 MB for each column."""
 
 
@@ -73,8 +73,8 @@ def ingest(
         stored = loader.stored
         lookups = _lookups(config, scratch) if whole else {}
         levels, loader.derived = _levels(config, stored, lookups) if whole else ({}, {})
-        if len(stored) + 2 * len(amounts) > WIDE and not settings.run.limits_memory:
-            connection.execute(f"SET memory_limit = '{MEMORY_IF_WIDE}'")
+        if len(stored) + 2 * len(amounts) > WIDE:
+            connection.execute(f"SET memory_limit = '{settings.run.ample_memory}'")
         loaded = loader.load(tables)
     for column in headers[0]:  # what separators at the ends of lines leave
         if not any(h[column].name for h in headers) and not _any_value(connection, stored[column]):

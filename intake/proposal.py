@@ -16,11 +16,11 @@ from ratiocore.errors import InputError, some, suggestion
 from ratiocore.settings import ALL, MOST_NEGATIVES, PREVIOUS, parse
 
 from . import roles
-from .config import Config, Document, Source
+from .config import Config, Document, Operation, Source
 from .database import Connection, connect, name
 from .formats import open_table
 from .header import named_columns
-from .ingest import MEMORY_IF_WIDE, ingest
+from .ingest import ingest
 from .roles import Sample
 from .table import Reading, key
 
@@ -66,7 +66,7 @@ def propose(files: Sequence[Path], destination: Path, stated: Mapping[str, str])
     source = parse(Source, extract, "options")
     with (
         TemporaryDirectory(prefix="ratioflow-") as folder,
-        connect(spill=Path(folder), memory_limit=MEMORY_IF_WIDE) as connection,
+        connect(spill=Path(folder), memory_limit=Operation().ample_memory) as connection,
     ):
         samples = _sample(files[0], source, connection, Path(folder))
         extract["id"] = _id(files[0], samples, source.id)

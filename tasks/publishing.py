@@ -37,7 +37,7 @@ def find_scope(staging: Staging, parent: Path, named: Sequence[str], changed: bo
     census, settings = staging.get("census"), staging.config.settings
     failed = staging.get("failed validation").values()
     failing = {census.label(domain) for domains in failed for domain in domains}
-    with staging.connect() as connection:
+    with staging.connect(ample=True) as connection:
         scope = rerun_scope(connection, census, settings, Run.open(parent), named, failing, changed)
     staging.put(scope, "scope")
     return len(scope.domains)
@@ -88,7 +88,7 @@ def tabulate(staging: Staging, origin: Origin) -> None:
     settings = config.settings
     parent = Run.open(origin.before) if origin.before and origin.is_parent else None
     redone, lineage = staging.get("scope").domains if parent else [], _lineage(parent)
-    with staging.connect() as connection:
+    with staging.connect(ample=parent is not None) as connection:
         if parent:
             _write_results(connection, staging)
             levels = [level.name for level in staging.get("census").levels]

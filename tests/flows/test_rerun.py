@@ -240,3 +240,13 @@ def test_a_rerun_of_an_old_run_takes_no_extract_that_has_shrunk_since(ratioflow,
     write_project(tmp_path)
     ran = ratioflow("rerun", old, "--changed")
     assert (ran.code, "fewer than the 500" in ran.err) == (2, True)
+
+
+def test_records_that_swap_their_values_within_one_bucket_have_changed(
+    ratioflow, tmp_path, monkeypatch
+):
+    monkeypatch.setattr("ratioflow.audit.changes.BUCKETS", 1)
+    before, frame = ratioflow("run", write_project(tmp_path), "--json").folder, census()
+    frame.loc[[1, 2], "sales"] = frame.sales[[2, 1]].to_numpy()
+    after = ratioflow("run", write_project(tmp_path, frame), "--json").folder
+    assert ratioflow("diff", before, after, "--json").json["records"]["changed"] == 2
