@@ -65,7 +65,7 @@ def _fit_concerns(connection: Connection) -> list[Concern]:
         FROM (FROM fits WHERE status = 'ok' AND gross_errors > {MOST_GROSS} * nonzero_donors
             QUALIFY run_id = max(run_id) OVER (PARTITION BY target, predictor, level, domain))
         GROUP BY target ORDER BY target"""
-    what = "excluded over a fifth of the donors as gross errors"
+    what = "excluded over a fifth of the non-zero donors as gross errors"
     return [
         Concern(f"{found['target']}: {count(len(found['at']), 'fit')} {what}", found["at"], "fits")
         for found in rows(connection, gross)

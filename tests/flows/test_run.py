@@ -115,7 +115,7 @@ def test_many_zeros_gross_errors_and_missing_value_codes_are_named(ratioflow, tm
     frame.loc[101:160, "salary"] = 0
     frame.loc[201:205, "employees"] = 999_999_999
     ran = ratioflow("run", write_project(tmp_path, frame), "--json")
-    assert "excluded over a fifth of the donors as gross errors: 3:011" in ran.err
+    assert "excluded over a fifth of the non-zero donors as gross errors: 3:011" in ran.err
     messages = query(ran.folder, "FROM findings").set_index("expectation").message
     assert "999999999 stands 5 times" in messages["no missing-value code"]
     assert "17% of the reported values are 0" in messages["few zeros"]
