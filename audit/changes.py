@@ -57,13 +57,11 @@ def _doubtful_buckets(connection: Connection, ids: Mapping[str, str]) -> str:
 
 def _side(connection: Connection, prefix: str, id: str) -> str:
     """A query for each doubtful record's id, domain, and all that both databases hold of it."""
-    hashed, amounts = (
-        records + inputs
-        for records, inputs in zip(
-            *(_comparable(connection, table, prefix) for table in ("records", "inputs")),
-            strict=True,
-        )
-    )
+    hashed, amounts = [], []
+    for table in ("records", "inputs"):
+        to_hash, as_numbers = _comparable(connection, table, prefix)
+        hashed += to_hash
+        amounts += as_numbers
     return f"""
         SELECT __id AS id, __level || ':' || __domain AS label,
             hash({", ".join(hashed)}, e.edits, o.texts) AS hash,

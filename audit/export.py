@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ratiocore.errors import InputError, suggestion
+from ratiocore.settings import status_of
 
 from ..intake.database import Connection, column_types, literal, name
 from .output import writing
@@ -128,7 +129,7 @@ def _with_sdmx_codes(connection: Connection, table: str) -> str:
     if table != "completed":
         raise InputError("--sdmx is for the tables `completed` and `imputations`.")
     cases = " ".join(f"WHEN '{word}' THEN '{code}'" for word, code in OBSERVATION_STATUS.items())
-    statuses = [name(f"{t}_status") for t in rows(connection, "FROM run")[0]["targets"]]
+    statuses = [name(status_of(t)) for t in rows(connection, "FROM run")[0]["targets"]]
     coded = ", ".join(f"CASE {status} {cases} END AS {status}" for status in statuses)
     return f"SELECT * REPLACE ({coded}) FROM completed"
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from ratiocore.settings import ALL, REPLACING, Rule, earlier_terms
+from ratiocore.settings import ALL, REPLACING, Rule, earlier_terms, status_of
 
 from ..intake.config import Document
 from ..intake.database import Connection, column_types, literal, name
@@ -68,7 +68,7 @@ def _completed(connection: Connection, settings: Document, extract: Extract) -> 
         joins += f""" LEFT JOIN (FROM imputations WHERE target = {literal(target)}) i{n}
             ON i{n}.row = r.__row"""
         values[target] = f"if(i{n}.row IS NULL, r.{name(target)}, i{n}.value)"
-        statuses[f"{target}_status"] = status(f"r.{name(target)}", f"i{n}")
+        statuses[status_of(target)] = status(f"r.{name(target)}", f"i{n}")
     shown = {column: values[column] for column in extract.columns} | statuses
     return f"""SELECT {", ".join(f"{sql} AS {name(column)}" for column, sql in shown.items())}
         FROM records r{joins} ORDER BY r.__row"""

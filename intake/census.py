@@ -11,15 +11,8 @@ from ratiocore.arrays import Floats, Ints
 from ratiocore.census import Census, Level, arrange, classify, sort_ids
 from ratiocore.compiled import side_by_side
 from ratiocore.errors import InputError
-from ratiocore.previous import (
-    NOT_REPORTED,
-    carried,
-    earlier_columns,
-    match,
-    required_columns,
-    status_of,
-)
-from ratiocore.settings import PREVIOUS, REPLACING
+from ratiocore.previous import NOT_REPORTED, carried, earlier_columns, match, required_columns
+from ratiocore.settings import PREVIOUS, REPLACING, status_of
 
 from .config import Config
 from .database import Connection, arrow, column_types, connect, literal, name

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from ratiocore.errors import InputError, some, suggestion
+from ratiocore.settings import status_of
 
 from .config import Document
 from .table import Column, Table, key, no_header
@@ -41,7 +42,7 @@ def named_columns(table: Table, spellings: Sequence[str], *, others: bool = True
 
 def check_names(table: Table, columns: Columns, settings: Document) -> None:
     """Refuse a name that the results need, and missing-value codes for no column."""
-    statuses = {key(f"{target}_status"): target for target in settings.rules}
+    statuses = {key(status_of(target)): target for target in settings.rules}
     for name in columns:
         if key(name) in statuses:
             raise InputError(

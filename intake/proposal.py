@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ratiocore.errors import InputError, some, suggestion
-from ratiocore.settings import ALL, MOST_NEGATIVES, PREVIOUS, parse
+from ratiocore.settings import ALL, MOST_NEGATIVES, PREVIOUS, parse, status_of
 
 from . import roles
 from .config import Config, Document, Operation, Source
@@ -176,7 +176,7 @@ def _levels(chain: Sequence[Sample]) -> list[dict[str, Any]]:
 def _targets(samples: Sequence[Sample], tallies: Mapping[str, Tally]) -> list[str]:
     """Amounts with gaps; and, while there is room, those in which later extracts may have some."""
     names = {key(column.name) for column in samples}
-    free = [c for c in samples if c.name in tallies and key(f"{c.name}_status") not in names]
+    free = [c for c in samples if c.name in tallies and key(status_of(c.name)) not in names]
     free = [column for column in free if tallies[column.name].reported]
     chosen = {column.name for column in free if tallies[column.name].gaps}
     if len(free) <= MOST_TARGETS or not chosen:

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from ratiocore.arrays import Flags
 from ratiocore.errors import InputError, some
 
 from .database import Connection, arrow, literal, name
@@ -25,8 +26,6 @@ NOTES_WITHIN = 30
 TOTALS_WITHIN = 5
 ODDS = 100
 """Small whole amounts agree by chance. Their product must exceed this for each line tried."""
-
-Flags = NDArray[np.bool_]
 
 
 @dataclass(frozen=True)
@@ -65,6 +64,12 @@ class Lines:
 
     def _rows(self, select: str, where: str) -> list[tuple[Any, ...]]:
         return self.connection.execute(self._query(select, where)).fetchall()
+
+    def _ends(self, select: str, lines: int) -> list[list[tuple[Any, ...]]]:
+        """The file's first and its last lines, each from the outside in, led by their row."""
+        select, stop = f"__row - {self.start}, {select}", self.start + self.file.rows
+        first = self._rows(select, f"__row < {self.start + lines}")
+        return [first, self._rows(select, f"__row >= {stop - lines}")[::-1]]
 
     def _array(self, select: str) -> NDArray[Any]:
         return np.asarray(arrow(self.connection, self._query(select))[0])
@@ -110,9 +115,7 @@ class Lines:
         amounts = [f"coalesce({name(amount)}, 0)" for amount in self.amounts]
         [whole] = self._rows(", ".join(f"sum({x})" for x in amounts), "true")
         found = set()
-        for first in (self.start, self.start + self.file.rows - TOTALS_WITHIN):
-            select = ", ".join([f"__row - {self.start}", label, *amounts])
-            edge = self._rows(select, f"__row >= {first} AND __row < {first + TOTALS_WITHIN}")
+        for edge in self._ends(", ".join([label, *amounts]), TOTALS_WITHIN):
             for row, worded, *own in edge:
                 off = [abs(y / x - 2) for x, y in zip(own, whole, strict=True) if x]
                 if off and max(off) < ROUGHLY and (min(off) < EXACT or (worded and len(off) > 1)):
@@ -154,8 +157,6 @@ class Lines:
         alone = f"list_count([{cells}]) <= 1 + regexp_matches({id}, '[:：]$')::INT"
         worded = f"{label} AND regexp_matches({id}, {literal(NOTE if named else '.')})"
         worded += f" AND NOT regexp_full_match({id}, {literal(ID)})"
-        select, notes = f"__row - {self.start}, {alone}, {worded}", set()
-        for first, step in [(self.start, 1), (self.start + self.file.rows - NOTES_WITHIN, -1)]:
-            edge = self._rows(select, f"__row >= {first} AND __row < {first + NOTES_WITHIN}")
-            notes |= {row for row, _, note in takewhile(itemgetter(1), edge[::step]) if note}
-        return sorted(notes)
+        ends = self._ends(f"{alone}, {worded}", NOTES_WITHIN)
+        bare = (line for edge in ends for line in takewhile(itemgetter(1), edge))
+        return sorted({row for row, _, note in bare if note})

@@ -141,6 +141,10 @@ class Census:
         sums = [np.bincount(lv.of_leaf + 1, by_leaf, len(lv.codes) + 1)[1:] for lv in self.levels]
         return np.concatenate(sums).astype(float)
 
+    def roll_up_cells(self, leaves: Ints, values: Floats | Flags) -> Floats:
+        """The same for a figure of each cell, given each cell's leaf."""
+        return self.roll_up(np.bincount(leaves, values, self.leaf_count))
+
 
 def _encode(column: pd.Series) -> tuple[Ints, list[str]]:
     """Number the codes in sorted order; -1 is missing."""

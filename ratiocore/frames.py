@@ -17,9 +17,9 @@ from .edits import Decision, decide, prepare
 from .errors import InputError, suggestion
 from .ids import as_text
 from .job import fill
-from .previous import NOT_REPORTED, carried, earlier_columns, match, required_columns, status_of
+from .previous import NOT_REPORTED, carried, earlier_columns, match, required_columns
 from .result import Result
-from .settings import ALL, PREVIOUS, REPLACING, Plan, parse
+from .settings import ALL, PREVIOUS, REPLACING, Plan, parse, status_of
 from .thousands import find_unit_errors
 
 
@@ -148,7 +148,7 @@ def impute(
     )
     check_methods(plan)
     for target in plan.rules:
-        if f"{target}_status" in frame.columns:
+        if status_of(target) in frame.columns:
             raise InputError(
                 f"The frame already has a column '{target}_status'. Rename it, and make sure that "
                 "no imputed value is passed in as a reported one."

@@ -13,10 +13,6 @@ NOT_REPORTED = ("imputed", "E")
 """How an earlier result marks an imputed value, in words or in SDMX's code."""
 
 
-def status_of(column: str) -> str:
-    return f"{column}_status"
-
-
 def earlier_columns(plan: Plan) -> list[str]:
     """The columns of last period that are of use, if it has them."""
     return list(dict.fromkeys([*plan.columns, *required_columns(plan)]))

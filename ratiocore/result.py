@@ -12,7 +12,7 @@ from .census import Census
 from .compiled import on_all_cores
 from .edits import Edit
 from .job import Filled
-from .settings import Plan
+from .settings import Plan, status_of
 from .thousands import find_unit_errors
 from .totals import domains_table, imputed_by_leaf
 
@@ -65,7 +65,7 @@ class Result:
         jobs = [(job, t) for job in (self._complete, self._account) for t in plan.rules]
         done = on_all_cores(lambda pair: pair[0](pair[1]), jobs)
         for target, (values, status) in zip(plan.rules, done, strict=False):
-            self.completed[target], self.completed[f"{target}_status"] = values, status
+            self.completed[target], self.completed[status_of(target)] = values, status
         self._cells = dict(zip(plan.rules, done[len(plan.rules) :], strict=True))
         self.imputations = self._by_id(pa.concat_tables(self._cells.values()))
         self.fits = pa.concat_tables(map(tables.fits_table, filled.studies.values())).to_pandas()

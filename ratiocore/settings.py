@@ -235,6 +235,11 @@ class Plan(Settings):
         return columns_behind([*self.rules[target].amounts, *group, *self.thousands.witnesses])
 
 
+def status_of(target: str) -> str:
+    """The column of `completed` that says how each of the target's values came about."""
+    return f"{target}_status"
+
+
 def earlier_terms(name: str) -> list[str]:
     """[y] for `previous.y`, [y, x] for `previous.y/x`, and nothing for this period's amounts."""
     return name.removeprefix(PREVIOUS).split("/", 1) if name.startswith(PREVIOUS) else []

@@ -1,11 +1,12 @@
 """The table `domains`: counts and totals of one target, for each domain of every level."""
 
 from collections.abc import Mapping
+from functools import partial
 
 import numpy as np
 import pyarrow as pa
 
-from .arrays import Flags, Floats, Ints
+from .arrays import Floats, Ints
 from .census import Census
 from .fitting import leaf_sums
 from .ledger import Failure, Ledger
@@ -29,10 +30,7 @@ def domains_table(
 
     `by_level` has each leaf's imputed total when the search for a fit starts at that level.
     """
-    leaves = census.leaf_of(positions)
-
-    def over_cells(values: Floats | Flags) -> Floats:
-        return census.roll_up(np.bincount(leaves, values, census.leaf_count))
+    over_cells = partial(census.roll_up_cells, census.leaf_of(positions))
 
     def amounts(column: str) -> Floats:
         return census.weighted(cells[column].fill_null(0).to_numpy(), positions)

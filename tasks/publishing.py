@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -60,16 +61,16 @@ def _domains(
     connection: Connection, staging: Staging, scope: set[str] | None
 ) -> Iterator[pa.Table]:
     census = staging.get("census")
-    places = None if scope is None else census.positions_of(slice(None))
+    places = cache(lambda: census.positions_of(slice(None)))
     for target in staging.config.settings.rules:
         failures = staging.get("failures", target)
-        if scope is None or places is None:
+        if scope is None:
             cells, positions = staging.get("imputations", target), staging.get("gaps", target)
         else:  # the totals of a rerun are those of the cells that it ends up with
             failures = {d: failure for d, failure in failures.items() if census.label(d) in scope}
             query = f"SELECT * EXCLUDE (id) FROM imputations WHERE target = {literal(target)}"
             cells = arrow(connection, query)
-            positions = places[cells["row"].to_numpy()]
+            positions = places()[cells["row"].to_numpy()]
             cells, positions = cells.take(np.argsort(positions)), np.sort(positions)
         by_level = {lv.name: staging.get("level total", target, lv.name) for lv in census.levels}
         yield domains_table(census, target, positions, cells, failures, by_level)

@@ -1,8 +1,9 @@
 """Quality gates, and what becomes of a failed domain's values."""
 
+from functools import partial
+
 import numpy as np
 
-from ..arrays import Flags, Floats
 from ..census import Census
 from ..fitting import leaf_sums
 from ..ledger import Failure, Ledger, Reason
@@ -16,10 +17,7 @@ def apply_gates(census: Census, rule: Rule, ledger: Ledger) -> None:
     limits = {key: tunings.setting(key) for key in ("max_imputed_share", "max_unfilled_share")}
     if np.isnan(list(limits.values())).all():
         return
-
-    def over_cells(values: Floats | Flags) -> Floats:
-        return census.roll_up(np.bincount(ledger.leaves, values, census.leaf_count))
-
+    over_cells = partial(census.roll_up_cells, ledger.leaves)
     reported = np.abs(census.amounts[rule.target])
     reported[ledger.positions] = np.nan
     applicable = census.roll_up(leaf_sums(census, ~np.isnan(reported)))
