@@ -2,10 +2,10 @@
 
 import pandas as pd
 
-from ..intake.amounts import Amount, with_steps
-from ..intake.database import name
-from ..intake.table import Column
-from .profile import Profile
+from ratioflow.expectations.profile import Profile
+from ratioflow.intake.database import name
+from ratioflow.intake.load.amounts import Amount, with_steps
+from ratioflow.intake.sources.table import Column
 
 
 def _as_numbers(profile: Profile, column: str) -> pd.Series | None:

@@ -14,12 +14,11 @@ from great_expectations.expectations.expectation import (
 
 from ratiocore.errors import InputError, suggestion
 from ratiocore.settings import ALL
-
-from ..intake import config
-from .columns import read_columns
-from .engine import Engine, Verdict
-from .findings import MOST_LINES, Finding
-from .profile import WHERE, Profile
+from ratioflow.expectations.columns import read_columns
+from ratioflow.expectations.engine import Engine, Verdict
+from ratioflow.expectations.findings import MOST_LINES, Finding
+from ratioflow.expectations.profile import WHERE, Profile
+from ratioflow.intake.config import document as config
 
 CONDITION_KEYS = ("row_condition", "condition_parser")
 SKIPPING_GAPS = {

@@ -9,12 +9,11 @@ import numpy as np
 import pandas as pd
 
 from ratiocore.settings import ALL
-
-from ..intake.config import Document
-from ..intake.database import Connection, name
-from ..intake.extract import Extract
-from ..intake.placing import finest_domain
-from .findings import MOST_LINES
+from ratioflow.expectations.findings import MOST_LINES
+from ratioflow.intake.config.document import Document
+from ratioflow.intake.database import Connection, name
+from ratioflow.intake.load.placing import finest_domain
+from ratioflow.intake.sources.extract import Extract
 
 WHERE = ["level", "domain"]
 EVERYWHERE = {"level": ALL, "domain": ALL}

@@ -10,10 +10,9 @@ import pandas as pd
 from ratiocore.checks import nothing_reported, undeclared_negatives
 from ratiocore.errors import some
 from ratiocore.settings import MOST_NEGATIVES
-
-from ..intake.database import literal, name
-from .findings import MOST_LINES, UNREADABLE, Severity
-from .profile import EVERYWHERE, WHERE, Profile
+from ratioflow.expectations.findings import MOST_LINES, UNREADABLE, Severity
+from ratioflow.expectations.profile import EVERYWHERE, WHERE, Profile
+from ratioflow.intake.database import literal, name
 
 MANY_ZEROS = 0.1
 MANY_GAPS = 0.5

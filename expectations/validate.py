@@ -13,15 +13,14 @@ from great_expectations.expectations import (
 
 from ratiocore.errors import InputError, suggestion
 from ratiocore.settings import ALL
-
-from ..intake.config import Config
-from ..intake.database import Connection
-from ..intake.extract import Extract
-from . import custom
-from .engine import Engine
-from .findings import Finding, Validation
-from .profile import Profile
-from .standard import CHECKS
+from ratioflow.expectations import custom
+from ratioflow.expectations.engine import Engine
+from ratioflow.expectations.findings import Finding, Validation
+from ratioflow.expectations.profile import Profile
+from ratioflow.expectations.standard import CHECKS
+from ratioflow.intake.config.document import Config
+from ratioflow.intake.database import Connection
+from ratioflow.intake.sources.extract import Extract
 
 
 def _require_columns(engine: Engine, config: Config, extract: Extract) -> None:

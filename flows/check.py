@@ -7,13 +7,13 @@ from typing import Any
 from prefect import flow
 from prefect.states import State
 
-from ..audit.folder import locked
-from ..audit.staging import staged
-from ..intake import delivery
-from ..intake.config import load_config
-from . import stages
-from .outcome import Outcome, as_state, attempt, named_for_config
-from .progress import Clock, say
+from ratioflow.audit.store.folder import locked
+from ratioflow.audit.store.staging import staged
+from ratioflow.flows import stages
+from ratioflow.flows.outcome import Outcome, as_state, attempt, named_for_config
+from ratioflow.flows.progress import Clock, say
+from ratioflow.intake.config.document import load_config
+from ratioflow.intake.load import delivery
 
 
 def _check(config_path: Path, out: Path) -> Outcome:

@@ -11,11 +11,11 @@ from prefect.artifacts import create_table_artifact
 from prefect.runtime import flow_run
 from prefect.states import Completed, Failed, State
 
-from ..audit.runs import Run
-from ..audit.summary import summarise
-from ..audit.wording import count
-from ..expectations.findings import Finding
-from ..tasks.stage import Concealed, concealing
+from ratioflow.audit.read.summary import summarise
+from ratioflow.audit.read.wording import count
+from ratioflow.audit.store.runs import Run
+from ratioflow.expectations.findings import Finding
+from ratioflow.tasks.stage import Concealed, concealing
 
 
 @dataclass(frozen=True)

@@ -9,16 +9,16 @@ from prefect import flow
 from prefect.runtime import deployment
 from prefect.states import State
 
-from ..audit.folder import alone_with, locked
-from ..audit.runs import Run, records_to_expect, rejection_note, runs_in
-from ..audit.staging import staged
-from ..intake import delivery
-from ..intake.checksum import sha256
-from ..intake.config import Config, load_config
-from ..tasks.publishing import Origin
-from . import stages
-from .outcome import Outcome, as_state, attempt, named_for_config, published
-from .progress import Clock, say
+from ratioflow.audit.store.folder import alone_with, locked
+from ratioflow.audit.store.runs import Run, records_to_expect, rejection_note, runs_in
+from ratioflow.audit.store.staging import staged
+from ratioflow.flows import stages
+from ratioflow.flows.outcome import Outcome, as_state, attempt, named_for_config, published
+from ratioflow.flows.progress import Clock, say
+from ratioflow.intake.checksum import sha256
+from ratioflow.intake.config.document import Config, load_config
+from ratioflow.intake.load import delivery
+from ratioflow.tasks.publishing import Origin
 
 
 def _is_unchanged(run: Run, config: Config, files: list[Path]) -> bool:

@@ -10,18 +10,17 @@ from prefect.runtime import deployment, flow_run
 from prefect.states import State
 
 from ratiocore.errors import InputError
-
-from ..audit.folder import alone_with, locked
-from ..audit.runs import Run, records_to_expect, runs_in
-from ..audit.staging import staged
-from ..audit.wording import count
-from ..intake import delivery
-from ..intake.config import load_config
-from ..tasks.publishing import Origin, find_scope
-from . import stages
-from .outcome import Outcome, as_state, attempt, published
-from .production import leave_word
-from .progress import Clock, say
+from ratioflow.audit.read.wording import count
+from ratioflow.audit.store.folder import alone_with, locked
+from ratioflow.audit.store.runs import Run, records_to_expect, runs_in
+from ratioflow.audit.store.staging import staged
+from ratioflow.flows import stages
+from ratioflow.flows.outcome import Outcome, as_state, attempt, published
+from ratioflow.flows.production import leave_word
+from ratioflow.flows.progress import Clock, say
+from ratioflow.intake.config.document import load_config
+from ratioflow.intake.load import delivery
+from ratioflow.tasks.publishing import Origin, find_scope
 
 
 def _redo(

@@ -9,8 +9,7 @@ from prefect.task_runners import TaskRunner, ThreadPoolTaskRunner
 
 from ratiocore.compiled import CORES
 from ratiocore.errors import InputError
-
-from ..audit.staging import Staging
+from ratioflow.audit.store.staging import Staging
 
 MapTask = Callable[..., list[Any]]
 """Takes a task, and a list of values for each of its parameters after `staging`."""

@@ -6,9 +6,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ratiocore.errors import InputError
-
-from .progress import say
-from .server import prefect_home, prefect_server
+from ratioflow.flows.progress import say
+from ratioflow.flows.server import prefect_home, prefect_server
 
 if TYPE_CHECKING:
     from prefect.deployments.runner import RunnerDeployment
@@ -34,8 +33,8 @@ def _deployments(
     from prefect.schedules import Cron
     from prefect.types.entrypoint import EntrypointType
 
-    from .production import production
-    from .rerun import rerun
+    from ratioflow.flows.production import production
+    from ratioflow.flows.rerun import rerun
 
     try:
         schedule = Cron(cron, timezone=timezone)

@@ -15,17 +15,16 @@ from rich.progress import MofNCompleteColumn, Progress
 
 from ratiocore.compiled import CORES
 from ratiocore.simulation.design import Design, design_of
-
-from ..audit.folder import locked
-from ..audit.staging import Staging, staged
-from ..audit.wording import count
-from ..intake import delivery
-from ..intake.config import Config, load_config
-from ..tasks import simulating
-from . import stages
-from .outcome import Outcome, as_state, attempt, named_for_config
-from .progress import Clock, say
-from .runners import mapping
+from ratioflow.audit.read.wording import count
+from ratioflow.audit.store.folder import locked
+from ratioflow.audit.store.staging import Staging, staged
+from ratioflow.flows import stages
+from ratioflow.flows.outcome import Outcome, as_state, attempt, named_for_config
+from ratioflow.flows.progress import Clock, say
+from ratioflow.flows.runners import mapping
+from ratioflow.intake.config.document import Config, load_config
+from ratioflow.intake.load import delivery
+from ratioflow.tasks import simulating
 
 TASKS_ON_A_CLUSTER = 32
 ROUND_SECONDS = 4.0

@@ -4,14 +4,13 @@ from itertools import product
 from pathlib import Path
 
 from ratiocore.checks import check_methods
-from ratiocore.kernels.domain_loops import exclude_domains
+from ratiocore.estimators.domain_loops import exclude_domains
 from ratiocore.settings import ALL
-
-from ..audit.staging import Staging
-from ..intake import delivery
-from ..tasks import arranging, imputing, loading, publishing, reporting
-from .progress import Clock, say
-from .runners import mapping
+from ratioflow.audit.store.staging import Staging
+from ratioflow.flows.progress import Clock, say
+from ratioflow.flows.runners import mapping
+from ratioflow.intake.load import delivery
+from ratioflow.tasks import arranging, imputing, loading, publishing, reporting
 
 
 def _never_compiled() -> bool:

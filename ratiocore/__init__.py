@@ -4,20 +4,20 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from .edits import Decision
-    from .errors import InputError
-    from .estimator import Fit, fit_ratio
-    from .frames import impute
-    from .result import Result
+    from ratiocore.census.edits import Decision
+    from ratiocore.errors import InputError
+    from ratiocore.estimators.estimator import Fit, fit_ratio
+    from ratiocore.frames import impute
+    from ratiocore.results.result import Result
 
 __all__ = ["Decision", "Fit", "InputError", "Result", "fit_ratio", "impute"]
 
 _HOMES = {
-    "Decision": "edits",
-    "Fit": "estimator",
+    "Decision": "census.edits",
+    "Fit": "estimators.estimator",
     "InputError": "errors",
-    "Result": "result",
-    "fit_ratio": "estimator",
+    "Result": "results.result",
+    "fit_ratio": "estimators.estimator",
     "impute": "frames",
 }
 

@@ -9,15 +9,15 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from .arrays import Ints
-from .census import Census
-from .edits import Decision
-from .errors import InputError, suggestion
-from .ids import as_text
-from .methods import method_named
-from .previous import match
-from .settings import MOST_NEGATIVES, Plan
-from .tunings import tunings_of
+from ratiocore.arrays import Ints
+from ratiocore.census.edits import Decision
+from ratiocore.census.ids import as_text
+from ratiocore.census.previous import match
+from ratiocore.census.records import Census
+from ratiocore.errors import InputError, suggestion
+from ratiocore.methods import method_named
+from ratiocore.settings import MOST_NEGATIVES, Plan
+from ratiocore.tunings import tunings_of
 
 
 def check_methods(plan: Plan) -> None:

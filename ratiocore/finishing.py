@@ -6,18 +6,18 @@ from functools import reduce
 import numpy as np
 import pyarrow as pa
 
-from .census import Census
-from .edits import Edit, enter_edits
-from .errors import MACHINE_FAULTS
-from .ledger import Failure, Ledger, Reason, Suspicion
-from .rules.balances import reconcile
-from .rules.gates import apply_gates, withhold
-from .rules.inconsistencies import Inconsistency, find_inconsistencies
-from .rules.last_resort import fill_from_domain
-from .rules.sheet import Sheet
-from .settings import Plan
-from .study import DISAGREEMENT, Study
-from .uncertainty.under_rules import follow_rules
+from ratiocore.census.edits import Edit, enter_edits
+from ratiocore.census.records import Census
+from ratiocore.errors import MACHINE_FAULTS
+from ratiocore.results.ledger import Failure, Ledger, Reason, Suspicion
+from ratiocore.rules.balances import reconcile
+from ratiocore.rules.gates import apply_gates, withhold
+from ratiocore.rules.inconsistencies import Inconsistency, find_inconsistencies
+from ratiocore.rules.last_resort import fill_from_domain
+from ratiocore.rules.sheet import Sheet
+from ratiocore.settings import Plan
+from ratiocore.study import DISAGREEMENT, Study
+from ratiocore.uncertainty.under_rules import follow_rules
 
 
 def _apply_models(study: Study, ledger: Ledger) -> dict[str, pa.Table]:

@@ -10,10 +10,10 @@ from functools import partial
 
 import numpy as np
 
-from .arrays import Flags, Floats, Ints, Rows
-from .census import Census, Level
-from .errors import MACHINE_FAULTS
-from .kernels.domain_loops import (
+from ratiocore.arrays import Flags, Floats, Ints, Rows
+from ratiocore.census.records import Census, Level
+from ratiocore.errors import MACHINE_FAULTS
+from ratiocore.estimators.domain_loops import (
     FEW_NONZERO,
     FIT,
     Walk,
@@ -21,8 +21,8 @@ from .kernels.domain_loops import (
     fit_domains,
     median_domains,
 )
-from .settings import ALL, Rule
-from .tunings import tunings_of
+from ratiocore.settings import ALL, Rule
+from ratiocore.tunings import tunings_of
 
 DONORS_FOR_ALL = 3
 TAKEN_OVER = 100.0

@@ -9,18 +9,24 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from .arrays import Floats
-from .census import Census, arrange, classify, sort_ids
-from .checks import check_amounts, check_levels, check_methods, decided_rows
-from .compiled import on_all_cores, side_by_side
-from .edits import Decision, decide, prepare
-from .errors import InputError, suggestion
-from .ids import as_text
-from .job import fill
-from .previous import NOT_REPORTED, carried, earlier_columns, match, required_columns
-from .result import Result
-from .settings import ALL, PREVIOUS, REPLACING, Plan, parse, status_of
-from .thousands import find_unit_errors
+from ratiocore.arrays import Floats
+from ratiocore.census.edits import Decision, decide, prepare
+from ratiocore.census.ids import as_text
+from ratiocore.census.previous import (
+    NOT_REPORTED,
+    carried,
+    earlier_columns,
+    match,
+    required_columns,
+)
+from ratiocore.census.records import Census, arrange, classify, sort_ids
+from ratiocore.checks import check_amounts, check_levels, check_methods, decided_rows
+from ratiocore.compiled import on_all_cores, side_by_side
+from ratiocore.doubts.thousands import find_unit_errors
+from ratiocore.errors import InputError, suggestion
+from ratiocore.job import fill
+from ratiocore.results.result import Result
+from ratiocore.settings import ALL, PREVIOUS, REPLACING, Plan, parse, status_of
 
 
 def _require(frame: pd.DataFrame, columns: Iterable[str], what: str) -> None:

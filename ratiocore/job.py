@@ -4,17 +4,17 @@ from dataclasses import dataclass
 
 import pyarrow as pa
 
-from .arrays import Rows
-from .census import Census, Level
-from .compiled import on_all_cores
-from .edits import Edit, open_cells
-from .finishing import refine, settle
-from .fitting import exclude, fit
-from .ledger import Ledger
-from .rules.inconsistencies import Inconsistency
-from .settings import Plan, Rule
-from .study import Study
-from .uncertainty.assessment import assess
+from ratiocore.arrays import Rows
+from ratiocore.census.edits import Edit, open_cells
+from ratiocore.census.records import Census, Level
+from ratiocore.compiled import on_all_cores
+from ratiocore.finishing import refine, settle
+from ratiocore.fitting import exclude, fit
+from ratiocore.results.ledger import Ledger
+from ratiocore.rules.inconsistencies import Inconsistency
+from ratiocore.settings import Plan, Rule
+from ratiocore.study import Study
+from ratiocore.uncertainty.assessment import assess
 
 
 @dataclass(frozen=True)

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from .arrays import Floats, Ints
-from .census import Census
-from .ids import Keys, uniform
+from ratiocore.arrays import Floats, Ints
+from ratiocore.census.ids import Keys, uniform
+from ratiocore.census.records import Census
 
 FOLDS = 5
 FOLD_SEED = 7_919

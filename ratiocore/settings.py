@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal, Self, TypeVar
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
 
-from .errors import InputError, suggestion
+from ratiocore.errors import InputError, suggestion
 
 ALL = "all"
 """The level above the coarsest, and the code of its one domain."""

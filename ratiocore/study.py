@@ -8,14 +8,14 @@ from functools import cached_property
 
 import numpy as np
 
-from .arrays import Floats, Ints, Rows
-from .census import Census, Level
-from .compiled import kernel
-from .fitting import Status, exclude, fit
-from .kernels.domain_loops import BEYOND_DONORS
-from .ledger import Failure, Ledger, Reason, Suspicion
-from .settings import Rule
-from .tunings import Tunings, tunings_of
+from ratiocore.arrays import Floats, Ints, Rows
+from ratiocore.census.records import Census, Level
+from ratiocore.compiled import kernel
+from ratiocore.estimators.domain_loops import BEYOND_DONORS
+from ratiocore.fitting import Status, exclude, fit
+from ratiocore.results.ledger import Failure, Ledger, Reason, Suspicion
+from ratiocore.settings import Rule
+from ratiocore.tunings import Tunings, tunings_of
 
 DISAGREEMENT = 30.0
 ONE_DONOR = 2.0

@@ -5,12 +5,12 @@ from functools import cached_property
 
 import numpy as np
 
-from .arrays import Flags, Floats, Ints
-from .census import Census
-from .errors import InputError
-from .methods import method_named
-from .methods.method import Method
-from .settings import Override, Rule
+from ratiocore.arrays import Flags, Floats, Ints
+from ratiocore.census.records import Census
+from ratiocore.errors import InputError
+from ratiocore.methods import method_named
+from ratiocore.methods.method import Method
+from ratiocore.settings import Override, Rule
 
 
 @dataclass(frozen=True)

@@ -5,22 +5,21 @@ from dataclasses import replace
 import numpy as np
 import pyarrow as pa
 
-from ratiocore import tables
 from ratiocore.arrays import Floats
-from ratiocore.census import Census
+from ratiocore.census.edits import decide, open_cells, prepare
+from ratiocore.census.records import Census
 from ratiocore.checks import check_levels, check_overrides, decided_rows
 from ratiocore.compiled import on_all_cores
-from ratiocore.edits import decide, open_cells, prepare
-from ratiocore.ledger import Failure, Reason
+from ratiocore.doubts.thousands import find_unit_errors
+from ratiocore.results import tables
+from ratiocore.results.ledger import Failure, Reason
 from ratiocore.settings import PREVIOUS, Plan
-from ratiocore.thousands import find_unit_errors
-
-from ..audit.staging import StagedAmounts, Staging
-from ..audit.tables import earlier_table, findings_table, with_ids, write
-from ..audit.views import create_inputs
-from ..expectations.findings import UNREADABLE, Finding
-from ..intake.census import read_amounts, read_census, read_ids, read_previous
-from .stage import stage
+from ratioflow.audit.store.staging import StagedAmounts, Staging
+from ratioflow.audit.store.tables import earlier_table, findings_table, with_ids, write
+from ratioflow.audit.store.views import create_inputs
+from ratioflow.expectations.findings import UNREADABLE, Finding
+from ratioflow.intake.load.census import read_amounts, read_census, read_ids, read_previous
+from ratioflow.tasks.stage import stage
 
 LEAST_COMPARED, MOST_UNCHANGED = 20, 0.9
 

@@ -1,16 +1,16 @@
 """The mapped tasks. Each reads files in the staging folder, calls ratiocore, and writes its own."""
 
-from ratiocore import fitting, tables
-from ratiocore.census import Census, Level
+from ratiocore import fitting
+from ratiocore.census.records import Census, Level
 from ratiocore.finishing import refine, settle
+from ratiocore.results import tables
+from ratiocore.results.totals import imputed_by_leaf
 from ratiocore.settings import Rule
 from ratiocore.study import Study
-from ratiocore.totals import imputed_by_leaf
 from ratiocore.uncertainty.assessment import assess
-
-from ..audit.staging import Staging
-from ..audit.tables import stamped
-from .stage import stage
+from ratioflow.audit.store.staging import Staging
+from ratioflow.audit.store.tables import stamped
+from ratioflow.tasks.stage import stage
 
 
 def _subject(staging: Staging, target: str, level: str) -> tuple[Census, Rule, Level]:

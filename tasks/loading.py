@@ -3,12 +3,12 @@
 import json
 from pathlib import Path
 
-from ..audit.runs import VALIDATION
-from ..audit.staging import Staging
-from ..intake import delivery
-from ..intake import ingest as reading
-from ..intake.decisions import read_decisions
-from .stage import stage
+from ratioflow.audit.store.runs import VALIDATION
+from ratioflow.audit.store.staging import Staging
+from ratioflow.intake.load import delivery
+from ratioflow.intake.load import ingest as reading
+from ratioflow.intake.load.decisions import read_decisions
+from ratioflow.tasks.stage import stage
 
 
 @stage("ingest")
@@ -30,7 +30,9 @@ def ingest(staging: Staging, files: list[Path]) -> int:
 
 @stage("validate")
 def validate(staging: Staging) -> None:
-    from ..expectations.validate import validate  # slow to import, and no Dask worker needs it
+    from ratioflow.expectations.validate import (
+        validate,  # slow to import, and no Dask worker needs it
+    )
 
     decisions = staging.get("decisions").values()
     mended = {(d.id, d.column): d.value for d in decisions if d.action != "bar"}

@@ -10,17 +10,16 @@ import numpy as np
 import pyarrow as pa
 
 from ratiocore.compiled import side_by_side
-from ratiocore.totals import domains_table
-
-from ..audit import folder
-from ..audit.inheritance import inherit
-from ..audit.runs import CONFIGURATION, FORMAT_VERSION, Manifest, Run
-from ..audit.scope import rerun_scope
-from ..audit.staging import Staging
-from ..audit.tables import run_table, write
-from ..audit.views import create_views
-from ..intake.database import Connection, arrow, literal
-from .stage import stage
+from ratiocore.results.totals import domains_table
+from ratioflow.audit.rerun.inheritance import inherit
+from ratioflow.audit.rerun.scope import rerun_scope
+from ratioflow.audit.store import folder
+from ratioflow.audit.store.runs import CONFIGURATION, FORMAT_VERSION, Manifest, Run
+from ratioflow.audit.store.staging import Staging
+from ratioflow.audit.store.tables import run_table, write
+from ratioflow.audit.store.views import create_views
+from ratioflow.intake.database import Connection, arrow, literal
+from ratioflow.tasks.stage import stage
 
 
 @dataclass(frozen=True)

@@ -2,12 +2,12 @@
 
 from pathlib import Path
 
-from ..audit.report.document import write_report
-from ..audit.report.subject import Subject
-from ..audit.runs import REPORT, Run
-from ..audit.staging import Staging
-from ..audit.tables import note_times
-from .stage import stage
+from ratioflow.audit.report.document import write_report
+from ratioflow.audit.report.subject import Subject
+from ratioflow.audit.store.runs import REPORT, Run
+from ratioflow.audit.store.staging import Staging
+from ratioflow.audit.store.tables import note_times
+from ratioflow.tasks.stage import stage
 
 
 @stage("write the report")

@@ -6,10 +6,9 @@ from ratiocore.simulation.protocols import Scenario, scenarios_of
 from ratiocore.simulation.tables import result_tables
 from ratiocore.simulation.tally import Tally
 from ratiocore.simulation.trials import Trials
-
-from ..audit.simulation import folder
-from ..audit.staging import Staging
-from .stage import stage
+from ratioflow.audit.simulation import folder
+from ratioflow.audit.store.staging import Staging
+from ratioflow.tasks.stage import stage
 
 
 def _trials(staging: Staging) -> Trials:

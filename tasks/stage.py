@@ -13,8 +13,7 @@ from prefect import Task, task
 from prefect.cache_policies import NO_CACHE
 
 from ratiocore.errors import MACHINE_FAULTS, InputError
-
-from ..intake.delivery import DeliveryError
+from ratioflow.intake.load.delivery import DeliveryError
 
 Parameters = ParamSpec("Parameters")
 Result = TypeVar("Result")

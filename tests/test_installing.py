@@ -12,7 +12,7 @@ import pytest
 from harness import environment
 
 ROOT = Path(__file__).parents[1]
-FOLDERS = ["audit", "cli", "expectations", "flows", "intake", "ratiocore", "tasks"]
+FOLDERS = ["audit", "ratioflow", "expectations", "flows", "intake", "ratiocore", "tasks"]
 UV = os.environ.get("UV") or shutil.which("uv")
 
 

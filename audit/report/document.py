@@ -2,10 +2,10 @@
 
 from pathlib import Path
 
-from ..review import write_review
-from .page import TEMPLATES, render
-from .sections import SECTIONS
-from .subject import Subject
+from ratioflow.audit.read.review import write_review
+from ratioflow.audit.report.page import TEMPLATES, render
+from ratioflow.audit.report.sections import SECTIONS
+from ratioflow.audit.report.subject import Subject
 
 
 def write_report(subject: Subject, to: Path) -> None:

@@ -9,9 +9,9 @@ from typing import Any
 import pyarrow as pa
 from markupsafe import Markup
 
-from ...intake.database import literal
-from .samples import sample_points
-from .subject import Subject
+from ratioflow.audit.report.samples import sample_points
+from ratioflow.audit.report.subject import Subject
+from ratioflow.intake.database import literal
 
 MOST_ROWS = 72_000
 """Of `domains` and `fits` together: 1,100 domains with 20 targets and 2 predictors each."""

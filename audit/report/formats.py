@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable
 from datetime import datetime
 from typing import Any
 
-from ..wording import count
+from ratioflow.audit.read.wording import count
 
 NOTHING = "–"
 

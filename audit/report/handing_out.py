@@ -4,11 +4,10 @@ import shutil
 from pathlib import Path
 
 from ratiocore.errors import InputError
-
-from ...intake.checksum import sha256
-from ..output import writing
-from ..runs import REPORT, Run
-from .shareable import shareable_report
+from ratioflow.audit.report.shareable import shareable_report
+from ratioflow.audit.store.output import writing
+from ratioflow.audit.store.runs import REPORT, Run
+from ratioflow.intake.checksum import sha256
 
 
 def hand_out(run: Run, to: Path, shareable: bool) -> None:

@@ -12,7 +12,7 @@ from typing import Any
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from markupsafe import Markup
 
-from .formats import FILTERS
+from ratioflow.audit.report.formats import FILTERS
 
 TEMPLATES = Path(__file__).parent / "templates"
 

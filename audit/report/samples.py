@@ -15,13 +15,12 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from ratiocore.arrays import Floats, Ints
-from ratiocore.census import Census
-from ratiocore.estimator import Estimator
+from ratiocore.census.records import Census
+from ratiocore.estimators.estimator import Estimator
 from ratiocore.methods import method_named
 from ratiocore.settings import Rule
-
-from ...intake.database import literal
-from .subject import Subject
+from ratioflow.audit.report.subject import Subject
+from ratioflow.intake.database import literal
 
 MOST_POINTS = 1000
 LEAST_POINTS = 60

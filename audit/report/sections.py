@@ -12,15 +12,14 @@ import duckdb
 
 from ratiocore.errors import InputError
 from ratiocore.methods import method_named
-
-from ...intake.database import name
-from ..diff import compare
-from ..review import MEANINGS
-from ..runs import Run
-from ..summary import next_command
-from .domains import explorer
-from .subject import Excerpt, Subject
-from .targets import sources_of
+from ratioflow.audit.read.diff import compare
+from ratioflow.audit.read.review import MEANINGS
+from ratioflow.audit.read.summary import next_command
+from ratioflow.audit.report.domains import explorer
+from ratioflow.audit.report.subject import Excerpt, Subject
+from ratioflow.audit.report.targets import sources_of
+from ratioflow.audit.store.runs import Run
+from ratioflow.intake.database import name
 
 Values = dict[str, Any]
 

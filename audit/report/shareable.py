@@ -8,12 +8,11 @@ from collections.abc import Mapping
 from typing import Any
 
 from ratiocore.settings import ALL
-
-from ...intake.database import Connection
-from ..runs import Run, rows
-from ..views import code_column
-from .page import TEMPLATES, render
-from .targets import sources_of
+from ratioflow.audit.report.page import TEMPLATES, render
+from ratioflow.audit.report.targets import sources_of
+from ratioflow.audit.store.runs import Run, rows
+from ratioflow.audit.store.views import code_column
+from ratioflow.intake.database import Connection
 
 FEW = 10
 """No figure is about fewer businesses than this."""

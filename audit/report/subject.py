@@ -5,11 +5,10 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from ratiocore.census import Census
-
-from ...intake.database import Connection
-from ..runs import Run, rows
-from ..summary import Summary, summarise
+from ratiocore.census.records import Census
+from ratioflow.audit.read.summary import Summary, summarise
+from ratioflow.audit.store.runs import Run, rows
+from ratioflow.intake.database import Connection
 
 Row = dict[str, Any]
 

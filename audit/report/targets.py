@@ -3,8 +3,8 @@
 from collections import Counter
 from dataclasses import dataclass, field
 
-from ...intake.database import Connection
-from ..runs import rows
+from ratioflow.audit.store.runs import rows
+from ratioflow.intake.database import Connection
 
 
 @dataclass(frozen=True)

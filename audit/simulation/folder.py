@@ -12,14 +12,13 @@ import pyarrow as pa
 
 from ratiocore.simulation.design import Design
 from ratiocore.simulation.tally import Tally
-
-from ...intake.database import connect, name
-from ..export import WRITERS, Export
-from ..folder import flush
-from ..runs import CONFIGURATION
-from ..staging import Staging
-from ..tables import write
-from .report import DATABASE, REPORT, report
+from ratioflow.audit.read.export import WRITERS, Export
+from ratioflow.audit.simulation.report import DATABASE, REPORT, report
+from ratioflow.audit.store.folder import flush
+from ratioflow.audit.store.runs import CONFIGURATION
+from ratioflow.audit.store.staging import Staging
+from ratioflow.audit.store.tables import write
+from ratioflow.intake.database import connect, name
 
 PARTS = [part.name for part in fields(Tally)]
 

@@ -6,10 +6,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from ...intake.database import Connection, connect
-from ..report.formats import NOTHING, number
-from ..report.page import TEMPLATES, render
-from ..runs import rows
+from ratioflow.audit.report.formats import NOTHING, number
+from ratioflow.audit.report.page import TEMPLATES, render
+from ratioflow.audit.store.runs import rows
+from ratioflow.intake.database import Connection, connect
 
 DATABASE = "simulation.duckdb"
 REPORT = "report.html"

@@ -4,8 +4,8 @@ import importlib
 import pkgutil
 from functools import cache
 
-from ..errors import InputError, suggestion
-from .method import Method
+from ratiocore.errors import InputError, suggestion
+from ratiocore.methods.method import Method
 
 
 @cache

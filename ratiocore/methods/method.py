@@ -7,13 +7,13 @@ from typing import TYPE_CHECKING, Protocol
 
 import pyarrow as pa
 
-from ..arrays import Flags
-from ..estimator import Estimator
-from ..settings import Tuning
+from ratiocore.arrays import Flags
+from ratiocore.estimators.estimator import Estimator
+from ratiocore.settings import Tuning
 
 if TYPE_CHECKING:
-    from ..ledger import Ledger
-    from ..study import Study
+    from ratiocore.results.ledger import Ledger
+    from ratiocore.study import Study
 
 
 class Model(Protocol):

@@ -1,7 +1,7 @@
 """The methods that are one ratio for each domain."""
 
-from ..estimator import Estimator
-from .method import Method
+from ratiocore.estimators.estimator import Estimator
+from ratiocore.methods.method import Method
 
 
 def _wada(name: str, gamma: float) -> dict[str, Method]:

@@ -4,11 +4,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ..arrays import Flags, Floats
-from ..settings import Balance
-from ..steps import Action
-from .narrowing import narrow, terms
-from .sheet import Sheet
+from ratiocore.arrays import Flags, Floats
+from ratiocore.results.steps import Action
+from ratiocore.rules.narrowing import narrow, terms
+from ratiocore.rules.sheet import Sheet
+from ratiocore.settings import Balance
 
 NOISE = 1e-13
 """A difference this small beside the amounts comes from binary arithmetic."""

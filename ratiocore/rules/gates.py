@@ -4,11 +4,11 @@ from functools import partial
 
 import numpy as np
 
-from ..census import Census
-from ..fitting import leaf_sums
-from ..ledger import Failure, Ledger, Reason
-from ..settings import Rule
-from ..tunings import tunings_of
+from ratiocore.census.records import Census
+from ratiocore.fitting import leaf_sums
+from ratiocore.results.ledger import Failure, Ledger, Reason
+from ratiocore.settings import Rule
+from ratiocore.tunings import tunings_of
 
 
 def apply_gates(census: Census, rule: Rule, ledger: Ledger) -> None:

@@ -4,10 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..arrays import Floats, Ints
-from ..edits import fails, not_applicable
-from .balances import noise, shortfall
-from .sheet import Sheet
+from ratiocore.arrays import Floats, Ints
+from ratiocore.census.edits import fails, not_applicable
+from ratiocore.rules.balances import noise, shortfall
+from ratiocore.rules.sheet import Sheet
 
 
 @dataclass(frozen=True)

@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from ..fitting import leaf_sums, nearest_median
-from ..ledger import Ledger, Reason
-from ..settings import columns_behind
-from ..steps import Action
-from ..study import Study
-from ..thousands import find_unit_errors
+from ratiocore.doubts.thousands import find_unit_errors
+from ratiocore.fitting import leaf_sums, nearest_median
+from ratiocore.results.ledger import Ledger, Reason
+from ratiocore.results.steps import Action
+from ratiocore.settings import columns_behind
+from ratiocore.study import Study
 
 
 def fill_from_domain(study: Study, ledger: Ledger) -> None:

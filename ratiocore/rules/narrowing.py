@@ -6,10 +6,10 @@ exceed what the fixed parts leave of their total. Such limits are passed from ru
 
 import numpy as np
 
-from ..arrays import Floats
-from ..settings import Balance
-from ..steps import Action, apply
-from .sheet import Sheet
+from ratiocore.arrays import Floats
+from ratiocore.results.steps import Action, apply
+from ratiocore.rules.sheet import Sheet
+from ratiocore.settings import Balance
 
 DIGITS = 14
 """Beyond this many digits of a record's largest amount, a sum is binary noise."""

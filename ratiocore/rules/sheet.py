@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from ..arrays import Flags, Floats, Ints
-from ..census import Census
-from ..edits import not_applicable
-from ..ledger import Ledger, Suspicion
-from ..settings import Plan
-from ..steps import Action, apply
+from ratiocore.arrays import Flags, Floats, Ints
+from ratiocore.census.edits import not_applicable
+from ratiocore.census.records import Census
+from ratiocore.results.ledger import Ledger, Suspicion
+from ratiocore.results.steps import Action, apply
+from ratiocore.settings import Plan
 
 
 def completed(census: Census, ledgers: dict[str, Ledger], column: str, positions: Ints) -> Floats:

@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from ..arrays import Floats
-from ..settings import Rule, Tuning
-from .design import Contender, Protocol
-from .protocols import Scenario
-from .tally import Tally
-from .trials import Term
+from ratiocore.arrays import Floats
+from ratiocore.settings import Rule, Tuning
+from ratiocore.simulation.design import Contender, Protocol
+from ratiocore.simulation.protocols import Scenario
+from ratiocore.simulation.tally import Tally
+from ratiocore.simulation.trials import Term
 
 CLEAR = 2.0
 """A lead of this many standard errors is more than the chance of the draws."""

@@ -6,9 +6,9 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
-from ..errors import InputError, suggestion
-from ..methods import method_named
-from ..settings import ALL, Plan, Rule, Settings, parse
+from ratiocore.errors import InputError, suggestion
+from ratiocore.methods import method_named
+from ratiocore.settings import ALL, Plan, Rule, Settings, parse
 
 Protocol = Literal["production", "wada", "pannekoek"]
 

@@ -5,15 +5,22 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ..arrays import Flags, Floats
-from ..census import Census, Level
-from ..edits import open_cells
-from ..errors import InputError
-from ..fitting import exclude, leaf_sums
-from ..settings import ALL, Plan, Rule
-from ..thousands import find_unit_errors
-from ..tunings import tunings_of
-from .design import USUAL_RATE, Contender, Design, changed, contenders, with_method
+from ratiocore.arrays import Flags, Floats
+from ratiocore.census.edits import open_cells
+from ratiocore.census.records import Census, Level
+from ratiocore.doubts.thousands import find_unit_errors
+from ratiocore.errors import InputError
+from ratiocore.fitting import exclude, leaf_sums
+from ratiocore.settings import ALL, Plan, Rule
+from ratiocore.simulation.design import (
+    USUAL_RATE,
+    Contender,
+    Design,
+    changed,
+    contenders,
+    with_method,
+)
+from ratiocore.tunings import tunings_of
 
 PANNEKOEK_MODELS = [
     ["ratio({0})"],

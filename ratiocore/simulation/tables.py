@@ -7,15 +7,15 @@ from itertools import groupby
 import numpy as np
 import pyarrow as pa
 
-from ..arrays import Floats, Ints
-from ..census import Census
-from ..fitting import Status
-from ..methods import method_named
-from ..tables import domain_columns, labels, numbers, repeated
-from .advice import recommend
-from .protocols import Scenario
-from .tally import Tally
-from .trials import Fitter, Term, Trials, bare, units
+from ratiocore.arrays import Floats, Ints
+from ratiocore.census.records import Census
+from ratiocore.fitting import Status
+from ratiocore.methods import method_named
+from ratiocore.results.tables import domain_columns, labels, numbers, repeated
+from ratiocore.simulation.advice import recommend
+from ratiocore.simulation.protocols import Scenario
+from ratiocore.simulation.tally import Tally
+from ratiocore.simulation.trials import Fitter, Term, Trials, bare, units
 
 ERRORS = {
     "record_error": Term.ABSOLUTE,

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..arrays import Floats
-from .trials import Term
+from ratiocore.arrays import Floats
+from ratiocore.simulation.trials import Term
 
 
 @dataclass

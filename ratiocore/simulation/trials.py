@@ -10,21 +10,21 @@ from typing import Any
 
 import numpy as np
 
-from ..arrays import Flags, Floats, Ints, Rows
-from ..census import Census, Level
-from ..compiled import kernel
-from ..edits import Edit, open_cells
-from ..finishing import refine, settle
-from ..fitting import Status, exclude, fit
-from ..ids import uniform
-from ..kernels.domain_loops import FIT
-from ..ledger import Ledger
-from ..methods import method_named
-from ..settings import Plan, Rule
-from ..study import Study
-from ..tunings import tunings_of
-from .design import Design
-from .protocols import Scenario
+from ratiocore.arrays import Flags, Floats, Ints, Rows
+from ratiocore.census.edits import Edit, open_cells
+from ratiocore.census.ids import uniform
+from ratiocore.census.records import Census, Level
+from ratiocore.compiled import kernel
+from ratiocore.estimators.domain_loops import FIT
+from ratiocore.finishing import refine, settle
+from ratiocore.fitting import Status, exclude, fit
+from ratiocore.methods import method_named
+from ratiocore.results.ledger import Ledger
+from ratiocore.settings import Plan, Rule
+from ratiocore.simulation.design import Design
+from ratiocore.simulation.protocols import Scenario
+from ratiocore.study import Study
+from ratiocore.tunings import tunings_of
 
 
 class Term(IntEnum):

@@ -9,12 +9,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..arrays import Flags, Floats, Ints
-from ..census import Census
-from ..ledger import Ledger
-from ..pooling import FOLDS, pooled_means
-from ..study import Study
-from .trials import (
+from ratiocore.arrays import Flags, Floats, Ints
+from ratiocore.census.records import Census
+from ratiocore.pooling import FOLDS, pooled_means
+from ratiocore.results.ledger import Ledger
+from ratiocore.study import Study
+from ratiocore.uncertainty.trials import (
     CrossValidated,
     Trials,
     by_domain,

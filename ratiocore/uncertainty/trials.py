@@ -6,11 +6,11 @@ from typing import Protocol, runtime_checkable
 
 import numpy as np
 
-from ..arrays import Flags, Floats, Ints
-from ..census import Census
-from ..ledger import Ledger
-from ..methods.method import Model
-from ..study import Study
+from ratiocore.arrays import Flags, Floats, Ints
+from ratiocore.census.records import Census
+from ratiocore.methods.method import Model
+from ratiocore.results.ledger import Ledger
+from ratiocore.study import Study
 
 
 @dataclass(frozen=True)

@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from ..arrays import Floats
-from ..rules.balances import noise, shortfall
-from ..rules.narrowing import narrow
-from ..rules.sheet import Sheet
-from ..settings import Balance
+from ratiocore.arrays import Floats
+from ratiocore.rules.balances import noise, shortfall
+from ratiocore.rules.narrowing import narrow
+from ratiocore.rules.sheet import Sheet
+from ratiocore.settings import Balance
 
 
 def _margins(sheet: Sheet, column: str) -> Floats:

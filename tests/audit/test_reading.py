@@ -14,7 +14,7 @@ import pandas as pd
 import pytest
 
 from harness import RULES, census, query, with_text, write_project
-from ratioflow.audit import export
+from ratioflow.audit.read import export
 
 DIGITS = "12345678901234567891"
 

@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import ratiocore
-from ratiocore.kernels import quantiles
+from ratiocore.estimators import quantiles
 
 REFERENCE = Path(__file__).parent / "reference"
 SAMPLES = dict(iter(pd.read_csv(REFERENCE / "samples.csv").groupby("sample")))

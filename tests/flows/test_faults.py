@@ -11,14 +11,14 @@ import pytest
 from harness import census, environment, finished, query, spawn, wait_for, write_project
 
 WITHIN_STAGE = {
-    "ingest": "ratioflow.intake.ingest._write_names",
+    "ingest": "ratioflow.intake.load.ingest._write_names",
     "validate": "ratioflow.expectations.validate._reject",
     "arrange": "ratioflow.tasks.arranging.prepare",
     "exclude": "ratiocore.fitting.exclude",
     "fit": "ratiocore.fitting.fit",
     "impute": "ratioflow.tasks.imputing.settle",
     "tabulate": "ratioflow.tasks.publishing.create_views",
-    "publish": "ratioflow.audit.folder.flush",
+    "publish": "ratioflow.audit.store.folder.flush",
 }
 
 

@@ -245,7 +245,7 @@ def test_a_rerun_of_an_old_run_takes_no_extract_that_has_shrunk_since(ratioflow,
 def test_records_that_swap_their_values_within_one_bucket_have_changed(
     ratioflow, tmp_path, monkeypatch
 ):
-    monkeypatch.setattr("ratioflow.audit.changes.BUCKETS", 1)
+    monkeypatch.setattr("ratioflow.audit.read.changes.BUCKETS", 1)
     before, frame = ratioflow("run", write_project(tmp_path), "--json").folder, census()
     frame.loc[[1, 2], "sales"] = frame.sales[[2, 1]].to_numpy()
     after = ratioflow("run", write_project(tmp_path, frame), "--json").folder

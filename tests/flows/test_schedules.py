@@ -17,7 +17,7 @@ from prefect.client.orchestration import SyncPrefectClient
 from prefect.deployments import run_deployment
 
 from harness import census, environment, query, spawn, wait_for, with_text, write_project
-from ratioflow.audit.runs import runs_in
+from ratioflow.audit.store.runs import runs_in
 from ratioflow.flows.production import production
 
 DEPLOYMENTS = Path(__file__).parents[2] / "deployments" / "prefect.yaml"

@@ -3,10 +3,10 @@ from dataclasses import dataclass
 
 import pytest
 
-from ratioflow.intake.config import parse_config
+from ratioflow.intake.config.document import parse_config
 from ratioflow.intake.database import Connection, connect
-from ratioflow.intake.extract import Extract
-from ratioflow.intake.ingest import extract_files, ingest
+from ratioflow.intake.load.ingest import extract_files, ingest
+from ratioflow.intake.sources.extract import Extract
 
 LEVEL = '[[level]]\nname = "2"\ncolumn = "code"'
 RULE = '[[impute]]\ntarget = "sales"\nby = ["costs"]'

@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from ratiocore.errors import InputError
-from ratioflow.intake.floats import as_typed
+from ratioflow.intake.sources.floats import as_typed
 
 FRAME = pd.DataFrame(
     {"id": [1.0, 2.0], "code": [47.3, 47.11], "sales": [1234.6, None], "costs": [-0.1, 8e3]}

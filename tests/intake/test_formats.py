@@ -10,10 +10,10 @@ import pytest
 import xlwt
 
 from ratiocore.errors import InputError
-from ratioflow.intake import formats
-from ratioflow.intake.config import parse_config
+from ratioflow.intake.config.document import parse_config
 from ratioflow.intake.database import connect
-from ratioflow.intake.ingest import ingest
+from ratioflow.intake.load.ingest import ingest
+from ratioflow.intake.sources import formats
 
 NAMES = ["id", "code", "sales", "costs"]
 FRAME = pd.DataFrame(

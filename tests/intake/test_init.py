@@ -7,8 +7,8 @@ import pytest
 
 from ratiocore.errors import InputError
 from ratioflow.commands.init import command as init
-from ratioflow.intake import proposal
-from ratioflow.intake.config import load_config
+from ratioflow.intake.config.document import load_config
+from ratioflow.intake.propose import proposal
 
 
 @pytest.fixture

@@ -1,8 +1,8 @@
 import pytest
 
 from ratiocore.errors import InputError
-from ratioflow.intake.config import parse_config
-from ratioflow.intake.decisions import read_decisions
+from ratioflow.intake.config.document import parse_config
+from ratioflow.intake.load.decisions import read_decisions
 
 
 @pytest.mark.parametrize("encoding", ["cp1252", "utf-16"])

@@ -8,8 +8,8 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from ratiocore.errors import InputError
-from ratioflow.intake import delimited
-from ratioflow.intake.ingest import read_table
+from ratioflow.intake.load.ingest import read_table
+from ratioflow.intake.sources import delimited
 
 HEADER = "id,code,sales,costs\n"
 CLEAN = HEADER + "007,0111,10.5,8\n7,é,,3\n"

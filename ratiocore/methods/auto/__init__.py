@@ -1,5 +1,5 @@
 """The method `auto`."""
 
-from .model import METHODS
+from ratiocore.methods.auto.model import METHODS
 
 __all__ = ["METHODS"]

@@ -5,13 +5,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ...arrays import Flags, Floats, Ints
-from ...ids import uniform
-from ...pooling import FOLDS, folds_of
-from ...study import Study
-from ...uncertainty.trials import Trials, without
-from .inputs import UNIT_ERROR, Inputs, Pools, Records, Route
-from .learner import BLEND_POWER, Learned, total
+from ratiocore.arrays import Flags, Floats, Ints
+from ratiocore.census.ids import uniform
+from ratiocore.methods.auto.inputs import UNIT_ERROR, Inputs, Pools, Records, Route
+from ratiocore.methods.auto.learner import BLEND_POWER, Learned, total
+from ratiocore.pooling import FOLDS, folds_of
+from ratiocore.study import Study
+from ratiocore.uncertainty.trials import Trials, without
 
 MOST_LEARNERS = 80_000  # the donors that a model learns from
 ENOUGH_TRIALS = 2_000  # no further fold is held out once there are this many

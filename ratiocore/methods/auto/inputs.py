@@ -6,10 +6,10 @@ from functools import cached_property, partial
 
 import numpy as np
 
-from ...arrays import Flags, Floats, Ints
-from ...census import Census
-from ...pooling import FOLDS, pooled_means
-from ...settings import PREVIOUS
+from ratiocore.arrays import Flags, Floats, Ints
+from ratiocore.census.records import Census
+from ratiocore.pooling import FOLDS, pooled_means
+from ratiocore.settings import PREVIOUS
 
 PARENT_DONORS = 50.0  # a parent domain's ratio counts as this many of a domain's own donors
 TRAIT_DONORS = 10.0  # the same for the figures that only tell domains apart

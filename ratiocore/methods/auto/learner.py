@@ -11,10 +11,10 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ...arrays import Floats
-from ...census import Census
-from ...pooling import FOLDS, pooled_means
-from .inputs import Inputs
+from ratiocore.arrays import Floats
+from ratiocore.census.records import Census
+from ratiocore.methods.auto.inputs import Inputs
+from ratiocore.pooling import FOLDS, pooled_means
 
 if TYPE_CHECKING:
     import lightgbm

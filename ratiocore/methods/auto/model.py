@@ -7,17 +7,17 @@ from functools import cache
 import numpy as np
 import pyarrow as pa
 
-from ...arrays import Flags, Floats, Ints
-from ...ledger import Ledger, Suspicion
-from ...pooling import FOLDS, folds_of
-from ...steps import Action
-from ...study import DISAGREEMENT, Study
-from ...uncertainty.trials import Trials, donors_among, sample
-from ..ratios import METHODS as RATIOS
-from .choice import Choice, choose
-from .inputs import Inputs, Records
-from .routes import routes_of, usable_amounts
-from .tables import audit_tables
+from ratiocore.arrays import Flags, Floats, Ints
+from ratiocore.methods.auto.choice import Choice, choose
+from ratiocore.methods.auto.inputs import Inputs, Records
+from ratiocore.methods.auto.routes import routes_of, usable_amounts
+from ratiocore.methods.auto.tables import audit_tables
+from ratiocore.methods.ratios import METHODS as RATIOS
+from ratiocore.pooling import FOLDS, folds_of
+from ratiocore.results.ledger import Ledger, Suspicion
+from ratiocore.results.steps import Action
+from ratiocore.study import DISAGREEMENT, Study
+from ratiocore.uncertainty.trials import Trials, donors_among, sample
 
 NAME = "auto"
 SAMPLE = 1_000_000

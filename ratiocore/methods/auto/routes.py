@@ -6,12 +6,12 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from ...arrays import Flags, Ints
-from ...ledger import Ledger, Reason
-from ...settings import PREVIOUS
-from ...study import Study
-from .choice import able_to_donate
-from .inputs import Route
+from ratiocore.arrays import Flags, Ints
+from ratiocore.methods.auto.choice import able_to_donate
+from ratiocore.methods.auto.inputs import Route
+from ratiocore.results.ledger import Ledger, Reason
+from ratiocore.settings import PREVIOUS
+from ratiocore.study import Study
 
 LEAST_DONORS = 30
 MOST_ROUTES = 8  # the gaps of rarer groups take a model that needs less than they have

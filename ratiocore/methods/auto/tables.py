@@ -2,9 +2,9 @@
 
 import pyarrow as pa
 
-from ...census import Census
-from ...pooling import FOLDS
-from .choice import Choice
+from ratiocore.census.records import Census
+from ratiocore.methods.auto.choice import Choice
+from ratiocore.pooling import FOLDS
 
 _TEXT, _NUMBER, _COUNT = pa.string(), pa.float64(), pa.int64()
 _COLUMNS = {

@@ -1,5 +1,5 @@
 """The method `boost`."""
 
-from .model import METHODS
+from ratiocore.methods.boost.model import METHODS
 
 __all__ = ["METHODS"]

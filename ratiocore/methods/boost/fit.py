@@ -5,11 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ...arrays import Flags, Floats
-from ...errors import InputError, suggestion
-from ...estimator import Estimator
-from ...settings import Tuning
-from .loops import (
+from ratiocore.arrays import Flags, Floats
+from ratiocore.errors import InputError, suggestion
+from ratiocore.estimators.estimator import Estimator
+from ratiocore.methods.boost.loops import (
     FOLDS,
     LEAST_SIDE,
     NEGLIGIBLE,
@@ -19,6 +18,7 @@ from .loops import (
     add_stage,
     validated_stages,
 )
+from ratiocore.settings import Tuning
 
 LEARNERS = ["ratio", "two_means", "two_ratios"]
 PARAMETERS = [1, 3, 3]  # of each learner, for the AIC

@@ -8,9 +8,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...arrays import Flags, Floats, Ints
-from ...compiled import kernel
-from ...kernels.irls import Loop, solve
+from ratiocore.arrays import Flags, Floats, Ints
+from ratiocore.compiled import kernel
+from ratiocore.estimators.irls import Loop, solve
 
 RATIO, TWO_MEANS, TWO_RATIOS = range(3)
 """Equations 12, 13 and 14; the last with a ratio times x on each side."""

@@ -11,20 +11,20 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from ...arrays import Flags, Floats, Ints
-from ...compiled import on_all_cores
-from ...errors import MACHINE_FAULTS
-from ...estimator import Estimator
-from ...ids import uniform
-from ...ledger import Failure, Ledger, Reason
-from ...settings import Tuning
-from ...steps import Action
-from ..method import Method
-from .fit import LEARNERS, Boosted, allowed_learners, boost, sequence_of
-from .loops import RATIO, TWO_MEANS
+from ratiocore.arrays import Flags, Floats, Ints
+from ratiocore.census.ids import uniform
+from ratiocore.compiled import on_all_cores
+from ratiocore.errors import MACHINE_FAULTS
+from ratiocore.estimators.estimator import Estimator
+from ratiocore.methods.boost.fit import LEARNERS, Boosted, allowed_learners, boost, sequence_of
+from ratiocore.methods.boost.loops import RATIO, TWO_MEANS
+from ratiocore.methods.method import Method
+from ratiocore.results.ledger import Failure, Ledger, Reason
+from ratiocore.results.steps import Action
+from ratiocore.settings import Tuning
 
 if TYPE_CHECKING:
-    from ...study import Study
+    from ratiocore.study import Study
 
 NAME = "boost"
 MOST_DONORS = 50_000
@@ -80,7 +80,7 @@ class Donors:
 
     def model(self, domain: int) -> Boosted | None:
         """None where the domain has too few donors."""
-        from ...fitting import donors_needed  # which imports the methods
+        from ratiocore.fitting import donors_needed  # which imports the methods
 
         census = self.study.census
         positions = self._positions(domain)

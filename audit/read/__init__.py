@@ -1,0 +1,1 @@
+"""Explaining, comparing, verifying and exporting a published run."""

@@ -1,0 +1,192 @@
+"""How each of a record's values came about, in plain sentences with the arithmetic."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import groupby
+from operator import itemgetter
+
+from ratiocore.errors import InputError
+from ratiocore.results.steps import Action
+from ratiocore.settings import ALL, Rule
+from ratioflow.audit.read.explain_fit import Row, fit_sentences, label, shortage
+from ratioflow.audit.read.wording import figure
+from ratioflow.audit.store.runs import Run, rows
+from ratioflow.audit.store.views import code_column
+from ratioflow.intake.database import Connection, literal
+
+EDITS = {
+    "set": "An analyst set it",
+    "impute": "An analyst had it imputed again",
+    "bar": "An analyst barred it from donating",
+    "thousands": "It was corrected",
+    "not applicable": "It does not donate",
+}
+
+
+def _arithmetic(step: Row, before: float | None) -> str:
+    operand, factor, so_far = figure(step["operand"]), step["factor"], figure(before)
+    size = figure(abs(step["operand"] or 0))
+    digits = min(max(len(f"{abs(step['result']):.0f}") + 2, 7), 15)  # so that it multiplies out
+    term = size if abs(factor) == 1 else f"{figure(abs(factor), digits)} × {size}"
+    negative = factor * (step["operand"] or 0) < 0
+    return {
+        Action.SET: f"{'-' * negative}{term}",
+        Action.ADD: f"{so_far} {'−' if negative else '+'} {term}",
+        Action.MULTIPLY: f"{so_far} × {figure(factor, digits)}",
+        Action.DIVIDE: f"{operand} / {figure(factor)}",
+        Action.AT_LEAST: f"the greater of {so_far} and {operand}",
+        Action.AT_MOST: f"the lesser of {so_far} and {operand}",
+        Action.ROUND: f"{so_far} to {operand} decimals",
+    }[Action(step["action"])]
+
+
+@dataclass
+class Record:
+    run: Run
+    connection: Connection
+    inputs: Row
+
+    def own(self, table: str, order: str = "ALL") -> list[Row]:
+        return rows(
+            self.connection, f"FROM {table} WHERE row = {self.inputs['__row']} ORDER BY {order}"
+        )
+
+    @cached_property
+    def domains(self) -> list[str]:
+        """As LEVEL:CODE, coarsest first."""
+        levels = enumerate([ALL, *self.run.settings.level_names])
+        codes = {level: self.inputs[code_column(place)] for place, level in levels}
+        return [f"{level}:{code}" for level, code in codes.items() if code is not None]
+
+    @cached_property
+    def fits(self) -> list[Row]:
+        """Those of the record's domains, finest first."""
+        labels = f"[{', '.join(map(literal, self.domains))}]"
+        place = f"list_position({labels}, level || ':' || domain)"
+        return rows(self.connection, f"FROM fits WHERE {place} > 0 ORDER BY {place} DESC")
+
+    def rule(self, target: str) -> Rule:
+        rule = self.run.settings.rules[target]
+        for domain in self.domains:
+            for override in rule.override:
+                rule = rule.overridden(override) if override.domain == domain else rule
+        return rule
+
+    def search(self, cell: Row) -> Iterator[str]:
+        """The predictors and levels that were passed over, and the fit that was taken."""
+        for predictor in self.rule(cell["target"]).by:
+            x, chosen = self.inputs[predictor], predictor == cell["predictor"]
+            key = cell["run_id"], cell["target"], predictor
+            fits = [f for f in self.fits if (f["run_id"], f["target"], f["predictor"]) == key]
+            if x is None or x < 0 or (x == 0 and not chosen):
+                state = "not reported" if x is None else f"{figure(x)}, not positive"
+                yield f"{predictor} was passed over: it is {state}."
+                continue
+            for fit in fits:
+                if chosen and label(fit) == label(cell):
+                    yield from self._taken(fit, x)
+                    return
+                if x > 0 and fit["status"] == "too few donors":
+                    yield f"{label(fit)} was passed over for {predictor}: it has {shortage(fit)}."
+
+    def _taken(self, fit: Row, x: float) -> Iterator[str]:
+        if x == 0:
+            yield (
+                f"{fit['predictor']} is 0. Of the {fit['zero_x_reporters']:,} such reporters in "
+                f"{label(fit)}, {fit['zero_x_zeros']:,} have {fit['target']} 0, so the ratio is 0."
+            )
+            return
+        yield from fit_sentences(self.run, fit)
+        if fit["large_ratio"] is not None:
+            side = "above" if x > fit["fence_x"] else "inside"
+            yield f"The record's {fit['predictor']}, {figure(x)}, is {side} that fence."
+
+    def steps(self, target: str) -> Iterator[str]:
+        before = None
+        for step in self.own("steps", "step"):
+            if step["target"] == target:
+                note = f" ({step['note']})" if step["note"] else ""
+                arithmetic, result = _arithmetic(step, before), figure(step["result"])
+                formula = result if arithmetic == result else f"{arithmetic} = {result}"
+                yield f"Step {step['step']}, {step['operation']}{note}: {formula}"
+                before = step["result"]
+
+    def gap(self, cell: Row) -> Iterator[str]:
+        if cell["value"] is None and cell["reason"].startswith("domain failed"):
+            here = f"level || ':' || domain = {literal(self.domains[-1])}"
+            query = f"SELECT error FROM domains WHERE {here} AND target = {literal(cell['target'])}"
+            yield f"{self.domains[-1]}: {rows(self.connection, query)[0]['error']}"
+        elif cell["ratio"] is not None or cell["value"] is None or cell["method"] == "last resort":
+            yield from self.search(cell)
+        if cell["domain"] is not None and cell["ratio"] is None:
+            yield f"The value rests on the reporters of {label(cell)}: no finer domain has enough."
+        yield from self.steps(cell["target"])
+        if cell["lower"] is not None and cell["lower"] < cell["upper"]:
+            yield f"Its 90 % interval is {figure(cell['lower'])} to {figure(cell['upper'])}."
+        if cell["suspect"]:
+            yield f"It is suspect: {cell['suspicion']}."
+
+    def remarks(self) -> Iterator[tuple[str, str]]:
+        """What is known of reported values, by column."""
+        for cell in self.own("originals"):
+            yield cell["column"], f"The extract has '{cell['text']}', which is {cell['problem']}."
+        for error in self.own("unit_errors"):
+            witnesses = ["the domain"]
+            witnesses += ["the record's other items"] * error["by_items"]
+            witnesses += ["last period"] * error["by_previous"]
+            text = f"{figure(error['value'])} looks a thousand times too large"
+            yield error["column"], f"{text}, judged by {' and '.join(witnesses)}."
+        for edit in self.own("edits"):
+            original = "a gap" if edit["original"] is None else figure(edit["original"])
+            yield edit["column"], f"It was {original}. {EDITS[edit['operation']]}: {edit['reason']}"
+        coarsest_first = "list_position((SELECT levels FROM run), level), domain"
+        excluded = self.own("exclusions", f"target, predictor, reason, {coarsest_first}")
+        for (target, x, why), fits in groupby(
+            excluded, itemgetter("target", "predictor", "reason")
+        ):
+            where = ", ".join(dict.fromkeys(map(label, fits)))
+            yield target, f"It was excluded from the fits on {x} in {where}: {why}."
+
+
+def _headline(record: Record, column: str, cell: Row | None) -> str:
+    if cell is None and record.inputs[column] is None:
+        rule = record.run.settings.rules.get(column)
+        return (
+            f"{column} does not apply: {rule.applies_if} is false."
+            if rule
+            else f"{column} is a gap."
+        )
+    if cell is None:
+        edited = any(
+            e["column"] == column and e["value"] != e["original"] for e in record.own("edits")
+        )
+        return (
+            f"{column} is {'taken' if edited else 'reported'} as {figure(record.inputs[column])}."
+        )
+    if cell["value"] is None:
+        return f"{column} stays a gap: {cell['reason']}."
+    return (
+        f"{column} is imputed as {figure(cell['value'])} ({cell['method']}, run {cell['run_id']})."
+    )
+
+
+def explain_record(run: Run, id: str) -> list[str]:
+    with run.connect() as connection:
+        found = rows(connection, f"FROM inputs WHERE __id = {literal(id.strip())}")
+        if not found:
+            raise InputError(f"Run {run.id} has no record '{id}'. Ids are text: 007 is not 7.")
+        record = Record(run, connection, found[0])
+        cells = {cell["target"]: cell for cell in record.own("imputations")}
+        remarks = list(record.remarks())
+        lines = [f"Record {id} is in {', '.join(record.domains[1:]) or 'no domain below all'}."]
+        for column in dict.fromkeys([*run.settings.rules, *(column for column, _ in remarks)]):
+            details = [text for about, text in remarks if about == column]
+            details += record.gap(cells[column]) if column in cells else []
+            lines += ["", _headline(record, column, cells.get(column))]
+            lines += [f"  {sentence}" for sentence in details]
+        for broken in record.own("inconsistencies"):
+            off = broken["difference"]
+            verdict = "cannot be checked, for a gap" if off is None else f"is off by {figure(off)}"
+            lines += ["", f"The rule {broken['rule']} {verdict}."]
+        return lines

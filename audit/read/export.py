@@ -1,0 +1,153 @@
+"""Any audit table as CSV, Parquet or an Excel workbook."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+from ratiocore.errors import InputError, suggestion
+from ratiocore.settings import status_of
+from ratioflow.audit.store.output import writing
+from ratioflow.audit.store.runs import Run, rows
+from ratioflow.audit.store.views import REPLACED
+from ratioflow.intake.database import Connection, column_types, literal, name
+
+OBSERVATION_STATUS = {"reported": "A", "imputed": "E", "missing": "O", "not_applicable": "M"}
+"""SDMX's CL_OBS_STATUS."""
+
+SHEET_ROWS = 1_048_576
+SHEET_COLUMNS = 16_384
+CELL_CHARACTERS = 32_767
+
+FORMULA = r"(?s)\s*([=@].*|[+-].*[^\d\s.,()eE+-].*)"
+"""Text that a spreadsheet would run when it opens a CSV file. Signed numbers are not."""
+
+
+@dataclass(frozen=True)
+class Export:
+    connection: Connection
+    table: str
+    query: str
+    verbatim: bool
+
+    @property
+    def types(self) -> dict[str, str]:
+        return column_types(self.connection, f"({self.query})")
+
+    def scalar(self, expression: str) -> int:
+        return int(
+            self.connection.execute(f"SELECT {expression} FROM ({self.query})").fetchall()[0][0]
+            or 0
+        )
+
+
+def _written_forms(export: Export) -> dict[str, str]:
+    """For each column with amounts that a DOUBLE cannot hold, SQL for their text in the row `t`."""
+    if export.table != "completed":
+        return {}
+    id = name(rows(export.connection, "SELECT id_column FROM run")[0]["id_column"])
+    cells = f"""(FROM originals JOIN (SELECT __row, __id FROM inputs) ON __row = row
+        ANTI JOIN (FROM edits WHERE {REPLACED}) USING (row, "column") WHERE problem = 'rounded')"""
+    columns = export.connection.execute(f'SELECT DISTINCT "column" FROM {cells}').fetchall()
+    own = f"SELECT o.text FROM {cells} o WHERE o.__id = t.{id}"
+    return {column: f'({own} AND o."column" = {literal(column)})' for (column,) in columns}
+
+
+def _csv(export: Export, path: Path) -> str | None:
+    columns, formulas, written = [], [], _written_forms(export)
+    for column, kind in export.types.items():
+        sql = name(column)
+        if kind == "DOUBLE":
+            whole = f"{sql} = round({sql}) AND abs({sql}) < 1e18"
+            sql = f"if({whole}, {sql}::BIGINT::VARCHAR, {sql}::VARCHAR)"
+            sql = f"coalesce({written[column]}, {sql})" if column in written else sql
+        elif kind == "VARCHAR" and not export.verbatim:
+            formulas.append(test := f"({sql} < 'A' AND regexp_full_match({sql}, '{FORMULA}'))")
+            sql = f"if({test}, '''' || {sql}, {sql})"
+        marked = f"'{column}" if column.startswith(("=", "@")) and not export.verbatim else column
+        columns.append(f"{sql} AS {name(marked)}")
+    source = f"({export.query}) t"
+    if written:  # their subqueries may reorder the rows
+        source = f"(SELECT *, row_number() OVER () AS __n FROM ({export.query})) t ORDER BY __n"
+    query = f"SELECT {', '.join(columns)} FROM {source}"
+    export.connection.execute(f"COPY ({query}) TO {literal(str(path))} (FORMAT csv)")
+    if marked_cells := formulas and export.scalar(" + ".join(f"count_if({f})" for f in formulas)):
+        return (
+            f"{marked_cells:,} texts that a spreadsheet would run as formulas got a leading '. "
+            "Parquet, Excel and --verbatim keep them as they are."
+        )
+    return None
+
+
+def _parquet(export: Export, path: Path) -> None:
+    export.connection.execute(f"COPY ({export.query}) TO {literal(str(path))} (FORMAT parquet)")
+
+
+def _excel(export: Export, path: Path) -> None:
+    import xlsxwriter
+
+    numeric = ("DOUBLE", "FLOAT", "INTEGER", "BOOLEAN", "SMALLINT", "TINYINT")
+    cells = {
+        column: name(column) if kind in numeric else f"{name(column)}::VARCHAR"
+        for column, kind in export.types.items()
+    }
+    for column, kind in export.types.items():  # a sheet keeps 15 digits of a number
+        if kind == "BIGINT" and export.scalar(f"max(abs({name(column)}))") < 10**15:
+            cells[column] = name(column)
+    longest = ", ".join(f"max(length({sql}::VARCHAR))" for sql in cells.values())
+    for what, size, most in (
+        ("rows", export.scalar("count(*)"), SHEET_ROWS - 1),
+        ("columns", len(cells), SHEET_COLUMNS),
+        ("characters in a cell", export.scalar(f"greatest({longest})"), CELL_CHARACTERS),
+    ):
+        if size > most:
+            raise InputError(
+                f"`{export.table}` has {size:,} {what}, and a sheet holds {most:,}. "
+                "Export it as CSV or Parquet."
+            )
+    result = export.connection.execute(f"SELECT {', '.join(cells.values())} FROM ({export.query})")
+    options = {"constant_memory": True, "tmpdir": str(path.parent), "nan_inf_to_errors": True}
+    with xlsxwriter.Workbook(path, options) as book:
+        sheet = book.add_worksheet(export.table[:31])
+        sheet.add_write_handler(str, lambda own, *cell: own.write_string(*cell))
+        sheet.freeze_panes(1, 0)
+        sheet.write_row(0, 0, list(cells), book.add_format({"bold": True}))
+        for number, row in enumerate(iter(result.fetchone, None), 1):
+            sheet.write_row(number, 0, row)
+
+
+WRITERS: dict[str, Callable[[Export, Path], str | None]] = {
+    ".csv": _csv,
+    ".parquet": _parquet,
+    ".xlsx": _excel,
+}
+
+
+def _with_sdmx_codes(connection: Connection, table: str) -> str:
+    if table == "imputations":
+        return "SELECT *, if(value IS NULL, 'O', 'E') AS obs_status FROM imputations"
+    if table != "completed":
+        raise InputError("--sdmx is for the tables `completed` and `imputations`.")
+    cases = " ".join(f"WHEN '{word}' THEN '{code}'" for word, code in OBSERVATION_STATUS.items())
+    statuses = [name(status_of(t)) for t in rows(connection, "FROM run")[0]["targets"]]
+    coded = ", ".join(f"CASE {status} {cases} END AS {status}" for status in statuses)
+    return f"SELECT * REPLACE ({coded}) FROM completed"
+
+
+def export_table(
+    run: Run, table: str, destination: Path, sdmx: bool, allow_partial: bool, verbatim: bool
+) -> str | None:
+    """Gives a remark for the user, if there is one."""
+    if run.manifest.status != "complete" and not allow_partial:
+        raise InputError(
+            f"Run {run.id} is {run.manifest.status}: the gaps of its failed domains are unfilled, "
+            "so its totals are too low. Rerun it, or add --allow-partial."
+        )
+    if (writer := WRITERS.get(destination.suffix.lower())) is None:
+        raise InputError(f"{destination}: the name must end in {', '.join(WRITERS)}.")
+    with writing(run, destination) as draft, run.connect(spill=draft.parent) as connection:
+        connection.execute(f"SET memory_limit = '{run.settings.run.ample_memory}'")
+        tables = [row["name"] for row in rows(connection, "SHOW TABLES")]
+        if table not in tables:
+            raise InputError(f"The run has no table '{table}'. {suggestion(table, tables)}")
+        query = _with_sdmx_codes(connection, table) if sdmx else f"FROM {name(table)}"
+        return writer(Export(connection, table, query, verbatim), draft)

@@ -1,0 +1,1 @@
+"""What a rerun redoes, and what it takes from its parent."""

@@ -1,0 +1,115 @@
+"""Which domains a rerun redoes. A domain here is some record's finest, written LEVEL:CODE."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from math import inf
+
+import numpy as np
+import pyarrow as pa
+
+from ratiocore.arrays import Flags
+from ratiocore.census.records import Census
+from ratiocore.errors import InputError, some
+from ratiocore.methods import method_named
+from ratiocore.settings import Rule
+from ratiocore.tunings import tunings_of
+from ratioflow.audit.read.changes import attach, changed_records
+from ratioflow.audit.store.runs import Run
+from ratioflow.intake.config.document import Document
+from ratioflow.intake.database import Connection, arrow, column_types
+
+GATES = {"max_imputed_share", "max_unfilled_share"}
+
+
+@dataclass(frozen=True)
+class Scope:
+    domains: list[str]
+    changed: pa.Table  # the records that differ from the parent's
+
+
+def _differ(old: Rule, new: Rule, previous_differs: bool) -> bool:
+    """A gate that was loosened cannot move a value that passed it."""
+    tighter = any(
+        (inf if (now := getattr(new, gate)) is None else now)
+        < (inf if (then := getattr(old, gate)) is None else then)
+        for gate in GATES
+    )
+    before, after = (rule.model_dump(exclude={"override", *GATES}) for rule in (old, new))
+    learns = method_named(new.method).learn is not None
+    return tighter or before != after or (learns and previous_differs)
+
+
+def _retuned(census: Census, old: Document, new: Document) -> Flags:
+    """The leaves whose settings changed."""
+    shared = [
+        (d.extract.id, d.extract.weight, d.level_names, d.balance, d.thousands.correct, {*d.rules})
+        for d in (old, new)
+    ]
+    changed = np.full(census.leaf_count, shared[0] != shared[1])
+    if changed.all():
+        return changed
+    labels = set(map(census.label, range(len(census.domain_codes))))
+    previous_differs = bool(old.extract.previous) != bool(new.extract.previous)
+    for target, rule in new.rules.items():
+        then = old.rules[target]
+        standing = tuple(override for override in then.override if override.domain in labels)
+        before = tunings_of(census, then.model_copy(update={"override": standing}))
+        after = tunings_of(census, rule)
+        differs = [
+            [_differ(a, b, previous_differs) for b in after.variants] for a in before.variants
+        ]
+        changed |= np.array(differs)[before.of_leaf, after.of_leaf]
+    return changed
+
+
+def _labels(census: Census, leaves: Flags) -> set[str]:
+    return set(map(census.label, np.unique(census.finest[leaves])))
+
+
+def _strings(connection: Connection, query: str) -> set[str]:
+    return {text for (text,) in connection.execute(query).fetchall() if text is not None}
+
+
+def _own_columns(connection: Connection, records: str) -> set[str]:
+    return {c.casefold() for c in column_types(connection, records) if not c.startswith("__")}
+
+
+def rerun_scope(
+    connection: Connection,
+    census: Census,
+    settings: Document,
+    parent: Run,
+    named: Sequence[str],
+    failing: Collection[str],
+    take_changed: bool,
+) -> Scope:
+    """The failed and named domains, and if asked the changed. `failing` fail validation now."""
+    attach(connection, parent.database)
+    failed = "SELECT level || ':' || domain FROM old.domains WHERE status = 'failed'"
+    scope = _strings(connection, failed)
+    for label in named:
+        scope |= _labels(census, census.leaves_under(label))
+
+    changed = arrow(connection, changed_records(connection, settings.extract.id))
+    connection.register("changed", changed)
+    moved = _strings(connection, "SELECT DISTINCT unnest([old_label, new_label]) FROM changed")
+    columns = _own_columns(connection, "records") ^ _own_columns(connection, "old.records")
+    everywhere = _labels(census, np.full(census.leaf_count, bool(columns)))
+    outside = {
+        f"Columns came or went ({some(sorted(columns))})": everywhere - scope,
+        "Records or decisions changed": moved - scope,
+        "Settings changed": _labels(census, _retuned(census, parent.settings, settings)) - scope,
+        "Validation now fails": set(failing) - scope - moved,
+    }
+    if any(outside.values()) and not take_changed:
+        causes = [f"{why} in {some(sorted(at), 20)}." for why, at in outside.items() if at]
+        raise InputError(
+            "\n".join(["This rerun would keep domains that are no longer as they were.", *causes])
+            + "\nAdd --changed to redo those too, or undo the changes."
+        )
+    if not (scope := scope.union(*outside.values())):
+        raise InputError(
+            f"There is nothing to redo: no domain of {parent.id} failed, and none has changed. "
+            "Name one with --domain LEVEL:CODE."
+        )
+    return Scope(sorted(scope), changed)

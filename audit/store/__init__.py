@@ -1,0 +1,1 @@
+"""Making, publishing and keeping runs."""

@@ -1,0 +1,116 @@
+"""A run's private folder while it is made. Tasks share nothing else."""
+
+import mmap
+import pickle
+import secrets
+import shutil
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from hashlib import sha256
+from pathlib import Path
+from typing import Any
+
+from ratiocore.arrays import Floats
+from ratioflow.audit.store.folder import UNFINISHED
+from ratioflow.audit.store.runs import DATABASE
+from ratioflow.intake.config.document import Config
+from ratioflow.intake.database import Connection, connect
+
+ALIGNMENT = 64
+
+
+@dataclass(frozen=True)
+class Staging:
+    out: Path
+    run_id: str
+    started: datetime
+
+    @property
+    def root(self) -> Path:
+        return self.out / f"{UNFINISHED}{self.run_id}"
+
+    @property
+    def draft(self) -> Path:
+        """Becomes the run's folder."""
+        return self.root / "run"
+
+    @property
+    def scratch(self) -> Path:
+        return self.root / "scratch"
+
+    @property
+    def config(self) -> Config:
+        config: Config = self.get("config")
+        return config
+
+    def connect(self, ample: bool = False) -> Connection:
+        operation = self.config.settings.run
+        limit = operation.ample_memory if ample else operation.memory_limit
+        return connect(self.draft / DATABASE, spill=self.scratch, memory_limit=limit)
+
+    def _file(self, key: tuple[str, ...]) -> Path:
+        # Keys hold the user's names, which must not become paths.
+        return self.root / f"{key[0]}-{sha256(repr(key).encode()).hexdigest()[:20]}"
+
+    def put(self, value: Any, *key: str) -> None:
+        """Store a task's result, whole or not at all, with its arrays laid out for mapping."""
+        buffers: list[pickle.PickleBuffer] = []
+        shell = pickle.dumps(value, protocol=5, buffer_callback=buffers.append)
+        draft = self.root / secrets.token_hex(8)
+        with draft.open("wb") as file:
+            pickle.dump((shell, [buffer.raw().nbytes for buffer in buffers]), file)
+            for buffer in buffers:
+                file.write(bytes(-file.tell() % ALIGNMENT))
+                file.write(buffer.raw())
+        draft.replace(self._file(key))
+
+    def get(self, *key: str) -> Any:
+        """Arrays are mapped, not read: only what a task touches takes up memory."""
+        with self._file(key).open("rb") as file:
+            shell, sizes = pickle.load(file)
+            end = file.tell()
+            mapped = memoryview(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_COPY))
+        buffers = []
+        for size in sizes:
+            start = end + -end % ALIGNMENT
+            buffers.append(mapped[start : (end := start + size)])
+        return pickle.loads(shell, buffers=buffers)
+
+
+@dataclass(frozen=True)
+class StagedAmounts(Mapping[str, Floats]):
+    """A census's amounts, each mapped from its own file while it is used."""
+
+    staging: Staging
+    names: tuple[str, ...]
+
+    def __getitem__(self, name: str) -> Floats:
+        if name not in self.names:
+            raise KeyError(name)
+        amounts: Floats = self.staging.get("amounts", name)
+        return amounts
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.names)
+
+    def __len__(self) -> int:
+        return len(self.names)
+
+
+@contextmanager
+def staged(out: Path, config: Config) -> Iterator[Staging]:
+    """A new staging folder, removed at the end. `out` must be locked."""
+    now = datetime.now(UTC)
+    staging = Staging(out.resolve(), f"{now:%Y%m%dT%H%M%S}-{secrets.token_hex(2)}", now)
+    try:
+        for folder in (staging.root, staging.draft, staging.scratch):
+            folder.mkdir(mode=0o700)
+        staging.put(config, "config")
+        yield staging
+    finally:
+        root = staging.root
+        with suppress(OSError):  # so that a task that outlives Ctrl-C can add nothing to it
+            root = root.rename(f"{root}-gone")
+        shutil.rmtree(root, ignore_errors=True)

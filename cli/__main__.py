@@ -1,6 +1,0 @@
-"""`python -m ratioflow`."""
-
-from .main import program
-
-if __name__ == "__main__":
-    program()

@@ -1,0 +1,1 @@
+"""From opened tables to stored records, and on to arrays."""

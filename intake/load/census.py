@@ -1,0 +1,146 @@
+"""From the records in DuckDB to ratiocore's arrays, one column at a time."""
+
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from ratiocore.arrays import Floats, Ints
+from ratiocore.census.previous import (
+    NOT_REPORTED,
+    carried,
+    earlier_columns,
+    match,
+    required_columns,
+)
+from ratiocore.census.records import Census, Level, arrange, classify, sort_ids
+from ratiocore.compiled import side_by_side
+from ratiocore.errors import InputError
+from ratiocore.settings import PREVIOUS, REPLACING, status_of
+from ratioflow.intake.config.document import Config
+from ratioflow.intake.database import Connection, arrow, column_types, connect, literal, name
+from ratioflow.intake.load.delivery import previous_files
+from ratioflow.intake.load.ingest import ingest
+from ratioflow.intake.sources.extract import Extract
+
+BATCH = 2**17
+
+
+def _batches(connection: Connection, sql: str) -> Iterator[tuple[slice, pa.Array]]:
+    """One column in the extract's order, in pieces small enough for their memory to be reused."""
+    start = 0
+    with connection.cursor() as cursor:
+        for batch in cursor.sql(f"SELECT {sql} FROM records").to_arrow_reader(BATCH):
+            yield slice(start, start := start + len(batch)), batch[0]
+
+
+def read_ids(connection: Connection, id: str) -> pa.ChunkedArray:
+    ids = pa.chunked_array([piece for _, piece in _batches(connection, name(id))])
+    return ids if ids.nbytes < 2**31 else ids.cast(pa.large_string())  # `take` joins the pieces
+
+
+def read_amounts(connection: Connection, column: str, positions: Ints) -> Floats:
+    """Each row's amount, put at its position."""
+    amounts = np.empty(len(positions))
+    for rows, values in _batches(connection, f"coalesce({name(column)}, 'NaN')"):
+        amounts[positions[rows]] = values.to_numpy()
+    return amounts
+
+
+def _classify(connection: Connection, extract: Extract) -> tuple[Ints, list[Level]]:
+    """Classify the distinct combinations of codes, and find each record's by its hash."""
+    codes = ", ".join(map(name, extract.levels.values())) or "0"
+    with connection.cursor() as cursor:
+        distinct = arrow(
+            cursor, f"SELECT hash({codes}), * FROM (SELECT DISTINCT {codes} FROM records)"
+        )
+    hashes, *columns = (column.to_pandas() for column in distinct.columns)
+    leaves, levels = classify(len(distinct), zip(extract.levels, columns, strict=False))
+    leaf, known = np.empty(extract.rows, np.int32), pd.Index(hashes)
+    for rows, hashed in _batches(connection, f"hash({codes})"):
+        leaf[rows] = leaves[known.get_indexer(hashed.to_numpy())]  # raises if two hashes collide
+    return leaf, levels
+
+
+def read_census(
+    connection: Connection, extract: Extract, ids: Callable[[], pa.ChunkedArray]
+) -> Census:
+    """The records arranged, with no amounts yet. The ids are fetched beside the codes."""
+    ordered, classified = side_by_side(
+        lambda: sort_ids(ids()), lambda: _classify(connection, extract)
+    )
+    return arrange(*ordered, *classified)
+
+
+def _reported_in_run(connection: Connection, config: Config) -> tuple[str, list[str]]:
+    """An earlier run's id column, and its columns that were read as amounts."""
+    id = connection.execute("SELECT id_column FROM run").fetchall()[0][0]
+    kinds = column_types(connection, "records")
+    return id, [c for c in earlier_columns(config.settings) if kinds.get(c) == "DOUBLE"]
+
+
+def _not_reported(connection: Connection, column: str, is_run: bool) -> Ints:
+    """The rows whose amount a run replaced, or that an export of one marks as imputed."""
+    if is_run:
+        query = (
+            f'SELECT row FROM edits WHERE "column" = {literal(column)} AND operation IN {REPLACING}'
+        )
+    elif status_of(column) in column_types(connection, "records"):
+        query = f"SELECT __row FROM records WHERE {name(status_of(column))} IN {NOT_REPORTED}"
+    else:
+        return np.empty(0, np.int64)
+    return np.asarray(arrow(connection, query)[0].to_numpy())
+
+
+def read_previous(
+    config: Config, census: Census, ids: pa.ChunkedArray, scratch: Path
+) -> Iterator[tuple[str, Floats]]:
+    """Last period's reported amounts at each position, as `previous.<column>`.
+
+    First comes `previous.` alone: 1 where the business was there, else NaN.
+    """
+    settings, files = config.settings, previous_files(config)
+    if not files:
+        return
+    is_run = config.beside(settings.extract.previous or "").is_dir()
+    database = files[0] if is_run else scratch / "previous.duckdb"
+    if not is_run:
+        database.unlink(missing_ok=True)
+    limit = settings.run.memory_limit
+    with connect(database, read_only=is_run, spill=scratch, memory_limit=limit) as connection:
+        if is_run:
+            id, present = _reported_in_run(connection, config)
+        else:
+            id, wanted = settings.extract.id, earlier_columns(settings)
+            earlier = ingest(config, files, connection, scratch, wanted, [*map(status_of, wanted)])
+            present = [column for column in (id, *wanted) if column in earlier.columns]
+            _refuse_unreadable(connection, earlier)
+        for column in [*([] if is_run else [id]), *required_columns(settings)]:
+            if column not in present:
+                raise InputError(
+                    f"{files[0]} has no amounts in a column '{column}', which the rules need."
+                    + " A run has those that its own rules used." * is_run
+                )
+        earlier_ids = read_ids(connection, id)
+        try:
+            sort_ids(earlier_ids)
+        except InputError as error:
+            raise InputError(f"{files[0]}: {error}") from None
+        matched = match(ids, earlier_ids)[census.rows]
+        yield PREVIOUS, np.where(matched < 0, np.nan, 1.0)
+        for column in present:
+            if column != id:
+                values = read_amounts(connection, column, np.arange(len(earlier_ids)))
+                values[_not_reported(connection, column, is_run)] = np.nan
+                yield PREVIOUS + column, carried(values, matched)
+
+
+def _refuse_unreadable(connection: Connection, earlier: Extract) -> None:
+    query = """SELECT row, "column" FROM originals WHERE problem = 'unreadable' ORDER BY row"""
+    if first := connection.execute(query).fetchone():
+        raise InputError(
+            f"{earlier.files[0].path} {earlier.locate([first[0]])[0]}, column '{first[1]}': last "
+            "period's amount is not a number. Mend it, or list it under `missing` in [extract]."
+        )

@@ -1,0 +1,161 @@
+"""Refuses lines that are not businesses: totals, which would count others twice, and notes."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import takewhile
+from operator import itemgetter
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ratiocore.arrays import Flags
+from ratiocore.errors import InputError, some
+from ratioflow.intake.database import Connection, arrow, literal, name
+from ratioflow.intake.sources.extract import File
+from ratioflow.intake.sources.table import trimmed
+
+ROUGHLY, NEAR, EXACT = 0.05, 1e-3, 1e-9
+MANY = 10
+"""A business seldom equals so many others together by chance."""
+NOTE = r"[:：]|^[^\pL\pN]|(\s+\S+){7}"
+"""What tells a note from an id where the ids are names."""
+ID = r"[\w./-]*\d[\w./-]*"
+NOTES_WITHIN = 30
+TOTALS_WITHIN = 5
+ODDS = 100
+"""Small whole amounts agree by chance. Their product must exceed this for each line tried."""
+
+
+@dataclass(frozen=True)
+class Lines:
+    """One file's records, which stand in `records` from `start` on."""
+
+    connection: Connection
+    file: File
+    start: int
+    id: str
+    codes: Sequence[str]
+    amounts: Sequence[str]
+
+    def check(self, columns: Sequence[str]) -> None:
+        """Notes are looked for only if `columns` has all the file's, which show one to be bare."""
+        label = self._label()
+        [(labels,)] = self._rows("count(*)", label)
+        named = labels > self.file.rows / 2
+        marks = [label] * bool(labels) + self._uncoded()
+        totals = self._totals(marks) if marks else []
+        if totals := totals or self._grand_totals("false" if named else label):
+            raise InputError(
+                f"{self.file.path} {some(self.file.places.find(totals))} holds the totals of other "
+                "records, and is not a business. Remove every line of totals and subtotals."
+            )
+        if columns and labels and (notes := self._notes(label, columns, named)):
+            raise InputError(
+                f"{self.file.path} {some(self.file.places.find(notes))} has words for an id and no "
+                "amounts, as a note above or below the records has. Remove it; or, if it is a "
+                "business, give it a code or move it among the others."
+            )
+
+    def _query(self, select: str, where: str = "true") -> str:
+        own = f"__row >= {self.start} AND __row < {self.start + self.file.rows}"
+        return f"SELECT {select} FROM records WHERE {own} AND ({where})"
+
+    def _rows(self, select: str, where: str) -> list[tuple[Any, ...]]:
+        return self.connection.execute(self._query(select, where)).fetchall()
+
+    def _ends(self, select: str, lines: int) -> list[list[tuple[Any, ...]]]:
+        """The file's first and its last lines, each from the outside in, led by their row."""
+        select, stop = f"__row - {self.start}, {select}", self.start + self.file.rows
+        first = self._rows(select, f"__row < {self.start + lines}")
+        return [first, self._rows(select, f"__row >= {stop - lines}")[::-1]]
+
+    def _array(self, select: str) -> NDArray[Any]:
+        return np.asarray(arrow(self.connection, self._query(select))[0])
+
+    def _label(self) -> str:
+        """SQL for an id that is absent, or has a word where most have a number."""
+        id = name(self.id)
+        [(stem,)] = self._rows(
+            rf"coalesce(mode(regexp_extract({id}, '^(\D*)\d', 1) ORDER BY __row), '')",
+            f"__row < {self.start + 1000}",
+        )
+        usual = f"{id} >= {literal(stem + '0')} AND {id} < {literal(stem + ':')}"
+        return f"""CASE WHEN {usual} AND NOT contains({id}, ' ') THEN false
+            ELSE coalesce(regexp_matches({id}, '[A-Za-z]{{3}}|[^ -~]'), true) END"""
+
+    def _uncoded(self) -> list[str]:
+        """SQL for a line that lacks a code, if such lines hold as much as totals would."""
+        lacking = " OR ".join(f"{name(code)} IS NULL" for code in self.codes)
+        sums = ", ".join(f"sum(abs({name(amount)}))" for amount in self.amounts)
+        if not (lacking and sums and any(theirs := self._rows(sums, lacking)[0])):
+            return []
+        whole = self._rows(sums, "true")[0]
+        return [lacking] * any(x and x > y / 3 for x, y in zip(theirs, whole, strict=True))
+
+    def _groupings(self, marked: Sequence[Flags]) -> Iterator[NDArray[np.int32]]:
+        """What a total may add up: the file, a stretch between marked lines, or a domain."""
+        yield np.zeros(self.file.rows, np.int32)
+        for flags in marked:
+            yield (headed := flags.cumsum(dtype=np.int32))
+            yield headed - flags
+        for depth in range(len(self.codes)):
+            hashes = self._query(f"hash({', '.join(map(name, self.codes[: depth + 1]))})")
+            domains = arrow(self.connection, hashes)[0].combine_chunks().dictionary_encode()
+            yield np.asarray(domains.indices)
+
+    def _grand_totals(self, label: str) -> list[int]:
+        """Lines at either end that equal all the others, whatever their id.
+
+        A suppressed cell or a line of means may put a sum off, but not every sum of a plain id.
+        """
+        if self.file.rows <= MANY or not self.amounts:
+            return []
+        amounts = [f"coalesce({name(amount)}, 0)" for amount in self.amounts]
+        [whole] = self._rows(", ".join(f"sum({x})" for x in amounts), "true")
+        found = set()
+        for edge in self._ends(", ".join([label, *amounts]), TOTALS_WITHIN):
+            for row, worded, *own in edge:
+                off = [abs(y / x - 2) for x, y in zip(own, whole, strict=True) if x]
+                if off and max(off) < ROUGHLY and (min(off) < EXACT or (worded and len(off) > 1)):
+                    found.add(row)
+        return sorted(found)
+
+    def _totals(self, marks: Sequence[str]) -> list[int]:
+        """The marked lines whose amounts equal the rest of a group, by more than chance."""
+        marked = [self._array(mark) for mark in marks]
+        rows = np.flatnonzero(np.any(marked, axis=0))
+        columns = [self._array(f"coalesce({name(amount)}, 0)") for amount in self.amounts]
+        given = sum((x[rows] != 0 for x in columns), np.zeros(len(rows), np.int16))
+        likely, sure = np.zeros((2, len(rows)), bool)
+        for n, group in enumerate(self._groupings(marked) if given.any() else ()):
+            near, exact = np.zeros((2, len(rows)), np.int16)
+            odds = np.ones(len(rows))
+            for x in columns:
+                off = abs(np.bincount(group, x)[group[rows]] - 2 * x[rows])
+                near += (agrees := off < NEAR * abs(x[rows]))
+                sizes = np.where(x[rows] % 1, 1 / NEAR, abs(x[rows]))
+                odds[agrees] = np.minimum(odds[agrees] * sizes[agrees], 1e15)
+                exact += off < EXACT * abs(x[rows])
+            parts = np.bincount(group)[group[rows]] - 1
+            equal = (near > given / 2) & (parts >= 2)
+            likely |= equal & ((near >= 2) | (parts >= MANY))
+            telling = (exact >= 2) & (parts >= MANY) & (odds > ODDS * len(rows))
+            sure |= equal & (telling if n else True)
+        # Among thousands of marked lines a few are likely by chance, but never half of them.
+        for flags in marked:
+            if likely[flags[rows]].sum() >= (given[flags[rows]] > 0).sum() / 2:
+                sure |= likely & flags[rows]
+        return [int(row) for row in rows[sure]]
+
+    def _notes(self, label: str, columns: Sequence[str], named: bool) -> list[int]:
+        """Lines of words alone at either end. Between records, such a line may be a business."""
+        id = name(self.id)
+        cells = ", ".join(trimmed(f"{name(column)}::VARCHAR") for column in columns)
+        # The text after "Source:" may stand in the next cell.
+        alone = f"list_count([{cells}]) <= 1 + regexp_matches({id}, '[:：]$')::INT"
+        worded = f"{label} AND regexp_matches({id}, {literal(NOTE if named else '.')})"
+        worded += f" AND NOT regexp_full_match({id}, {literal(ID)})"
+        ends = self._ends(f"{alone}, {worded}", NOTES_WITHIN)
+        bare = (line for edge in ends for line in takewhile(itemgetter(1), edge))
+        return sorted({row for row, _, note in bare if note})

@@ -1,0 +1,1 @@
+"""A first configuration, proposed from an extract's contents."""

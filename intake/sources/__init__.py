@@ -1,0 +1,1 @@
+"""Files of each format, opened as tables that DuckDB can scan."""

@@ -1,0 +1,43 @@
+"""What is known of an extract once it is loaded: its files, columns and levels, but no values."""
+
+from bisect import bisect_right
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from ratioflow.intake.sources.table import Places
+
+
+@dataclass(frozen=True)
+class File:
+    path: Path
+    sha256: str
+    size: int
+    rows: int
+    places: Places
+    decimal: str = "."
+
+
+@dataclass(frozen=True)
+class Extract:
+    files: list[File]
+    rows: int
+    columns: list[str]
+    """The extract's own columns in file order, spelled as the configuration spells them."""
+    levels: dict[str, str]
+    """For each level, coarsest first, the column of `records` that holds its code."""
+
+    def locate(self, rows: Sequence[int]) -> list[str]:
+        """Where each 0-based record stands in its file, such as "line 12" or "b.csv line 12"."""
+        asked = sorted({int(row) for row in rows})
+        alike = len({file.path.name for file in self.files}) < len(self.files)
+        found: dict[int, str] = {}
+        start = 0
+        for file in self.files:
+            own = asked[bisect_right(asked, start - 1) : bisect_right(asked, start + file.rows - 1)]
+            label = f"{file.path if alike else file.path.name} " if len(self.files) > 1 else ""
+            if own:
+                places = file.places.find([row - start for row in own])
+                found |= {row: label + place for row, place in zip(own, places, strict=True)}
+            start += file.rows
+        return [found[int(row)] for row in rows]

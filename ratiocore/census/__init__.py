@@ -1,0 +1,1 @@
+"""The records as arrays, with their ids, edits and last period."""

@@ -1,0 +1,1 @@
+"""Finding the reported values that are wrong."""

@@ -1,0 +1,1 @@
+"""The robust ratio: its specification in NumPy, and the compiled loops."""

@@ -1,0 +1,1 @@
+"""Imputed values, the steps that made them, and their tables."""

@@ -1,0 +1,133 @@
+"""What `impute` returns."""
+
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from ratiocore.arrays import Floats, Ints
+from ratiocore.census.edits import Edit
+from ratiocore.census.records import Census
+from ratiocore.compiled import on_all_cores
+from ratiocore.doubts.thousands import find_unit_errors
+from ratiocore.job import Filled
+from ratiocore.results import tables
+from ratiocore.results.totals import domains_table, imputed_by_leaf
+from ratiocore.settings import Plan, status_of
+
+STATUSES = ["reported", "imputed", "missing", "not_applicable"]
+EXACT_INTEGERS = 2**53
+
+
+def _with_values(column: pd.Series, rows: Ints, values: Floats) -> pd.Series:
+    """The column with new values at those rows, in a type that keeps every reported digit."""
+    if not len(rows):
+        return column
+    wide = pd.api.types.is_integer_dtype(column) and column.abs().max() > EXACT_INTEGERS
+    if wide or column.dtype == object or pd.api.types.infer_dtype(column) == "decimal":
+        cells = column.to_numpy(object, copy=True)
+        cells[rows] = values
+        return pd.Series(cells, column.index, object)
+    amounts = column.to_numpy(float, na_value=np.nan, copy=True)
+    amounts[rows] = values
+    nullable = getattr(column.dtype, "na_value", None) is pd.NA
+    return pd.Series(amounts, column.index, "Float64" if nullable else float, copy=False)
+
+
+class Result:
+    """pandas frames, with the columns of the audit tables of the same names.
+
+    `completed`, `imputations` and `fits` are ready at once; the others are made when first used.
+    """
+
+    completed: pd.DataFrame
+    imputations: pd.DataFrame
+    fits: pd.DataFrame
+
+    def __init__(
+        self,
+        frame: pd.DataFrame,
+        id: str,
+        plan: Plan,
+        reported: Census,
+        edits: list[Edit],
+        filled: Filled,
+    ) -> None:
+        self._ids, self._plan, self._census = frame[id], plan, reported
+        self._edits, self._filled = edits, filled
+        self.completed = frame.copy(deep=False)
+        for column in {edit.column for edit in edits if edit.replaces} - set(plan.rules):
+            own = [edit for edit in edits if edit.column == column and edit.replaces]
+            rows = reported.rows[np.concatenate([edit.positions for edit in own])]
+            values = np.concatenate([edit.value for edit in own])
+            self.completed[column] = _with_values(frame[column], rows, values).array
+        jobs = [(job, t) for job in (self._complete, self._account) for t in plan.rules]
+        done = on_all_cores(lambda pair: pair[0](pair[1]), jobs)
+        for target, (values, status) in zip(plan.rules, done, strict=False):
+            self.completed[target], self.completed[status_of(target)] = values, status
+        self._cells = dict(zip(plan.rules, done[len(plan.rules) :], strict=True))
+        self.imputations = self._by_id(pa.concat_tables(self._cells.values()))
+        self.fits = pa.concat_tables(map(tables.fits_table, filled.studies.values())).to_pandas()
+
+    def _complete(self, target: str) -> tuple[pd.Series, pd.Series]:
+        ledger, column = self._filled.ledgers[target], self.completed[target]
+        rows = self._census.rows[ledger.positions]
+        status = column.isna().to_numpy() * np.int8(3)
+        status[rows] = 1 + np.isnan(ledger.value)
+        text = pa.array(STATUSES, pa.large_string()).take(status)
+        return _with_values(column, rows, ledger.value), pd.Series(text, column.index, "str")
+
+    def _account(self, target: str) -> pa.Table:
+        predictors, ledger = self._plan.rules[target].predictors, self._filled.ledgers[target]
+        return tables.decoded(
+            tables.imputations_table(self._census, predictors, ledger, self._edits)
+        )
+
+    def _by_id(self, table: pa.Table) -> pd.DataFrame:
+        frame = tables.decoded(table).drop_columns("row").to_pandas(split_blocks=True)
+        frame.insert(0, "id", self._ids.array.take(table["row"].to_numpy()))
+        return frame
+
+    @cached_property
+    def domains(self) -> pd.DataFrame:
+        parts = []
+        for target, study in self._filled.studies.items():
+            census, ledger = study.census, self._filled.ledgers[target]
+            by_level = {
+                level.name: imputed_by_leaf(census, study.down_to(level).predict(ledger.positions))
+                for level in census.levels
+            }
+            cells = self._cells[target]
+            parts.append(
+                domains_table(census, target, ledger.positions, cells, ledger.failures, by_level)
+            )
+        return pa.concat_tables(parts).to_pandas(maps_as_pydicts="strict")
+
+    @cached_property
+    def later_steps(self) -> pd.DataFrame:
+        ledgers = self._filled.ledgers.values()
+        parts = [tables.decoded(tables.later_steps_table(self._census, each)) for each in ledgers]
+        return self._by_id(pa.concat_tables(parts))
+
+    @cached_property
+    def edits(self) -> pd.DataFrame:
+        return self._by_id(tables.edits_table(self._census, self._edits))
+
+    @cached_property
+    def inconsistencies(self) -> pd.DataFrame:
+        return self._by_id(tables.inconsistencies_table(self._census, self._filled.inconsistencies))
+
+    @cached_property
+    def unit_errors(self) -> pd.DataFrame:
+        found = find_unit_errors(self._census, self._plan.columns, self._plan.balance)
+        return self._by_id(tables.unit_errors_table(self._census, found))
+
+    @cached_property
+    def models(self) -> dict[str, pd.DataFrame]:
+        """The tables of the methods that learn a model, by name."""
+        parts: dict[str, list[pd.DataFrame]] = {}
+        for target, named in self._filled.models.items():
+            for name, table in named.items():
+                parts.setdefault(name, []).append(table.to_pandas().assign(target=target))
+        return {name: pd.concat(frames, ignore_index=True) for name, frames in parts.items()}

@@ -1,0 +1,94 @@
+"""The table `domains`: counts and totals of one target, for each domain of every level."""
+
+from collections.abc import Mapping
+from functools import partial
+
+import numpy as np
+import pyarrow as pa
+
+from ratiocore.arrays import Floats, Ints
+from ratiocore.census.records import Census
+from ratiocore.fitting import leaf_sums
+from ratiocore.results.ledger import Failure, Ledger
+from ratiocore.results.tables import domain_columns, labels, numbers, repeated
+
+
+def imputed_by_leaf(census: Census, ledger: Ledger) -> Floats:
+    values = census.weighted(np.nan_to_num(ledger.value), ledger.positions)
+    return np.bincount(ledger.leaves, values, census.leaf_count).astype(float)
+
+
+def domains_table(
+    census: Census,
+    target: str,
+    positions: Ints,
+    cells: pa.Table,
+    failures: Mapping[int, Failure],
+    by_level: Mapping[str, Floats],
+) -> pa.Table:
+    """`cells` is the target's `imputations`, at the sorted positions.
+
+    `by_level` has each leaf's imputed total when the search for a fit starts at that level.
+    """
+    over_cells = partial(census.roll_up_cells, census.leaf_of(positions))
+
+    def amounts(column: str) -> Floats:
+        return census.weighted(cells[column].fill_null(0).to_numpy(), positions)
+
+    y = census.amounts[target].copy()
+    y[positions] = np.nan
+    missing = np.isnan(y)
+    y[missing] = 0
+    reported = census.roll_up(leaf_sums(census, ~missing))
+    if census.weight is not None:
+        y *= census.weight
+    reported_total = census.roll_up(leaf_sums(census, y))
+    reported_size = census.roll_up(leaf_sums(census, np.abs(y, out=y)))
+
+    value, filled = amounts("value"), cells["value"].is_valid().to_numpy()
+    suspect = cells["suspect"].to_numpy()
+    records = census.roll_up(np.diff(census.bounds))
+    counts = {
+        "records": records,
+        "reported": reported,
+        "imputed": over_cells(filled),
+        "unfilled": over_cells(~filled),
+        "not_applicable": records - reported - over_cells(np.ones(len(positions))),
+        "borrowed": over_cells(cells["borrowed"].to_numpy()),
+        "suspect": over_cells(suspect),
+    }
+    imputed_total, imputed_size = over_cells(value), over_cells(np.abs(value))
+    size = reported_size + imputed_size
+    variance = over_cells(amounts("own_error") ** 2)
+    variance += over_cells(amounts("shared_error")) ** 2
+
+    domains = np.arange(len(records))
+    failed = np.isin(domains, list(failures))
+    status = np.where(failed, 2, census.roll_up(failed[census.finest]) > 0)
+    parent = domain_columns(census, census.parents)
+    level_totals = np.array([census.roll_up(totals) for totals in by_level.values()])
+    return pa.table(
+        {
+            "target": repeated(target, len(domains)),
+            **domain_columns(census, domains),
+            "parent_level": parent["level"],
+            "parent_domain": parent["domain"],
+            **{name: count.astype(np.int64) for name, count in counts.items()},
+            "reported_total": reported_total,
+            "imputed_total": imputed_total,
+            "total": reported_total + imputed_total,
+            "imputed_share": np.divide(imputed_size, size, out=np.zeros(len(size)), where=size > 0),
+            "suspect_total": over_cells(value * suspect),
+            "standard_error": numbers(np.sqrt(variance)),
+            "imputed_total_by_level": pa.MapArray.from_arrays(
+                np.arange(len(domains) + 1, dtype=np.int32) * len(by_level),
+                labels(np.tile(np.arange(len(by_level)), len(domains)), list(by_level)),
+                level_totals.T.ravel(),
+            ),
+            "status": labels(status, ["complete", "partial", "failed"]),
+            "error": pa.array(
+                [failures[d].message if d in failures else None for d in range(len(domains))],
+                pa.string(),
+            ),
+        }
+    )
