@@ -13,6 +13,7 @@ from ratiocore.settings import MOST_NEGATIVES
 from ratioflow.expectations.findings import MOST_LINES, UNREADABLE, Severity
 from ratioflow.expectations.profile import EVERYWHERE, WHERE, Profile
 from ratioflow.intake.database import literal, name
+from ratioflow.intake.load.amounts import LARGEST
 
 MANY_ZEROS = 0.1
 MANY_GAPS = 0.5
@@ -203,8 +204,8 @@ CHECKS = [
         0,
         _cells("unreadable", [*WHERE, "column"]),
         lambda row: (
-            "not a number. Mend the extract, list the text under `missing` if it means a gap, or "
-            "replace the cell by a decision."
+            f"not a number, or beyond ±{LARGEST:g}. Mend the extract, list the text under "
+            "`missing` if it means a gap, or replace the cell by a decision."
         ),
     ),
     Check(

@@ -5,6 +5,8 @@ from typing import TYPE_CHECKING
 
 import duckdb
 
+from ratiocore.errors import InputError
+
 if TYPE_CHECKING:
     import pyarrow as pa
 
@@ -19,6 +21,13 @@ def connect(
     memory_limit: str | None = None,
 ) -> Connection:
     """Open a database (None: in memory) that downloads nothing and spills only into `spill`."""
+    if database and not read_only and "?" in str(database.resolve()):
+        # DuckDB takes what follows for a URL's query, and looks for its log in the wrong folder.
+        folder = next(p for p in [*database.resolve().parents[::-1], database] if "?" in p.name)
+        raise InputError(
+            f"{folder} has a '?' in its name, and DuckDB cannot write a database under such a "
+            "folder. Rename it, or put the runs elsewhere with --out."
+        )
     settings: dict[str, str | bool | int | float | list[str]] = {
         "autoinstall_known_extensions": False,
         "temp_directory": str(spill or ""),

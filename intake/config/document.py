@@ -51,6 +51,8 @@ class Layout(Settings):
 
     encoding: Encoding = "utf-8"
     separator: Annotated[str, AfterValidator(_separator)] | None = None
+    quote: Literal['"', "'", ""] = '"'
+    multiline: bool = False
     sheet: Code | None = None
     table: str | None = None
 
@@ -65,6 +67,7 @@ class Source(Layout):
     decimal: Literal[".", ","] | None = None
     missing: tuple[Code, ...] = ()
     missing_in: dict[str, tuple[Code, ...]] = Field(default_factory=dict)
+    amounts_in: dict[str, tuple[float, ...]] = Field(default_factory=dict)
     max_age: Duration | None = None
     max_shrink: Share = 0.05
     settle: Duration = timedelta(seconds=30)

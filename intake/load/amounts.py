@@ -7,14 +7,16 @@ from enum import IntEnum
 
 from ratiocore.errors import InputError
 from ratioflow.intake.database import literal
-from ratioflow.intake.sources.table import SPACE, Column, trimmed
+from ratioflow.intake.sources.table import GAPS, SPACE, Column, trimmed
 
-GAPS = ("", ".", "NA", "N/A", "#N/A", "<NA>", "NAN", "NULL")
+LARGEST = 1e30
+"""Beyond it stand only programs' marks for "no value", such as 1e308, whose squares overflow."""
 OTHER = {".": ",", ",": "."}
 
 WIDE = "０１２３４５６７８９．，＋（）－−–△▲’" + SPACE
 NARROW = "0123456789.,+()-----'" + " " * len(SPACE)
 CURRENCY = " ?[$€£¥￥円] ?"
+PLAIN = r"-?\d+(\.\d+)?([eE][+-]?\d{1,3})?"
 EITHER = r"[+-]?[1-9]\d{0,2}[.,]\d{3}"
 """1.234 and 1,234 are numbers under either mark, a thousandfold apart."""
 
@@ -81,7 +83,7 @@ class Amount:
         sql, kind = self.column.sql, self.column.type
         text = f"{sql}::VARCHAR"
         if kind in ("FLOAT", "DOUBLE"):
-            return f"CASE WHEN isinf({sql}) THEN {text} END"
+            return f"CASE WHEN abs({sql}) >= {LARGEST} AND NOT isnan({sql}) THEN {text} END"
         if self.column.numeric:
             return (
                 f"CASE WHEN abs({sql}::DOUBLE) >= 1e15 THEN {text} END" if "INT" in kind else text
@@ -139,7 +141,7 @@ class Amount:
     @property
     def _is_code(self) -> str:
         """A missing-value code that is a number stands for that number, however it is written."""
-        codes = [code for code in self.missing if re.fullmatch(r"-?\d+(\.\d+)?", code, re.ASCII)]
+        codes = [code for code in self.missing if re.fullmatch(PLAIN, code, re.ASCII)]
         if self.mark == ",":  # here 9.999 can only be meant as written, for 9999
             codes = [code for code in codes if not re.fullmatch(EITHER, code)]
         listed = ", ".join(f"'{code}'::DOUBLE" for code in codes)
@@ -148,7 +150,7 @@ class Amount:
     @property
     def value(self) -> str:
         number = f"{self.alias}_number"
-        return f"CASE WHEN isfinite({number}) AND NOT {self._is_code} THEN {number} END"
+        return f"CASE WHEN abs({number}) < {LARGEST} AND NOT {self._is_code} THEN {number} END"
 
     @property
     def original(self) -> str:
@@ -157,7 +159,8 @@ class Amount:
         written = f"coalesce({a}_bare, {a}_text)"
         return f"""CASE
             WHEN {a}_number IS NULL THEN CASE WHEN {a}_tidy IS NOT NULL THEN {a}_text END
-            WHEN isinf({a}_number) THEN {a}_text
+            WHEN abs({a}_number) >= {LARGEST} AND NOT {self._is_code}
+                THEN coalesce({a}_text, {a}_number::VARCHAR)
             WHEN {a}_text IS NULL OR strlen({a}_text) <= 15 OR {self._is_code} THEN NULL
             WHEN {a}_number::VARCHAR = {a}_text THEN NULL
             WHEN {_digits(written)} <> {_digits(f"{a}_number::VARCHAR")} THEN {a}_text END"""
@@ -190,7 +193,7 @@ class PlainAmount(Amount):
 
     def stored(self, with_shows: bool) -> list[str]:
         a = self.alias
-        sure = f"isfinite({a}_plain) AND strlen({a}_text) <= 15"
+        sure = f"{a}_plain < {LARGEST} AND strlen({a}_text) <= 15"
         odd = f"WHEN {a}_text IS NOT NULL THEN error('odd')"
         return [f"CASE WHEN {sure} THEN {a}_plain {odd} END AS {a}"]
 

@@ -1,7 +1,6 @@
 """Whether a delivery of the extract is whole, fresh and new."""
 
-import fcntl
-import signal
+import os
 import time
 from collections.abc import Callable
 from datetime import timedelta
@@ -19,40 +18,38 @@ class DeliveryError(InputError):
     """A delivery that is not taken. The text says nothing of any record, so Prefect may keep it."""
 
 
-def stamps(files: list[Path]) -> list[tuple[int, int]]:
-    return [(status.st_size, status.st_mtime_ns) for status in map(Path.stat, files)]
+Stamp = tuple[int, int, int]
+
+
+def stamps(files: list[Path]) -> list[Stamp]:
+    """What changes when a file is written or replaced, by any account and from any machine."""
+    return [_stamp(file) for file in files]
+
+
+def _stamp(path: Path) -> Stamp:
+    try:
+        with path.open("rb") as file:  # on opening, a network share drops what it has cached
+            status = os.fstat(file.fileno())
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}. Check the path.") from None
+    return status.st_size, status.st_mtime_ns, status.st_ino
 
 
 def _age(files: list[Path]) -> list[timedelta]:
     return [timedelta(seconds=time.time() - file.stat().st_mtime) for file in files]
 
 
-def _open_for_writing(path: Path) -> bool:
-    """Linux refuses a read lease on a file that some process has open for writing."""
-    if not hasattr(fcntl, "F_SETLEASE"):
-        return False
-    try:
-        with path.open("rb") as file:
-            fcntl.fcntl(file, fcntl.F_SETSIG, signal.SIGURG)  # SIGIO would end this process
-            fcntl.fcntl(file, fcntl.F_SETLEASE, fcntl.F_RDLCK)
-    except OSError as error:  # also where leases are not allowed, which tells us nothing
-        return isinstance(error, BlockingIOError)
-    return False
-
-
 def _still_written(file: Path) -> DeliveryError:
-    return DeliveryError(f"{file} is still being written. Run again when it is whole and closed.")
+    return DeliveryError(f"{file} is still being written. Run again when it is whole.")
 
 
 def whole_files(config: Config) -> list[Path]:
-    files = extract_files(config, config.settings.extract.path)
-    for file in filter(_open_for_writing, files):
-        raise _still_written(file)
-    return files
+    """For an attended run, which does not wait. Loading ends with `check_unchanged`."""
+    return extract_files(config, config.settings.extract.path)
 
 
 def settled_files(config: Config, say: Callable[[str], None]) -> list[Path]:
-    """For an unattended run: wait until the files are closed, and unchanged for `settle`."""
+    """For an unattended run: wait until the files have been unchanged for `settle`."""
     source = config.settings.extract
     started = since = time.monotonic()
     seen = None
@@ -61,7 +58,7 @@ def settled_files(config: Config, say: Callable[[str], None]) -> list[Path]:
         if seen is not None and seen != (files, stamps(files)):
             since = time.monotonic()
         quiet = max(min(_age(files)), timedelta(seconds=time.monotonic() - since))
-        if quiet >= source.settle and not any(map(_open_for_writing, files)):
+        if quiet >= source.settle:
             break
         if time.monotonic() - started > (LONGEST_WAIT + source.settle).total_seconds():
             raise _still_written(files[-1])
@@ -77,7 +74,7 @@ def settled_files(config: Config, say: Callable[[str], None]) -> list[Path]:
     return files
 
 
-def check_unchanged(files: list[Path], before: list[tuple[int, int]]) -> None:
+def check_unchanged(files: list[Path], before: list[Stamp]) -> None:
     for file, then, now in zip(files, before, stamps(files), strict=True):
         if then != now:
             raise _still_written(file)

@@ -5,7 +5,8 @@ from collections.abc import Sequence
 from ratiocore.errors import InputError, some, suggestion
 from ratiocore.settings import status_of
 from ratioflow.intake.config.document import Document
-from ratioflow.intake.sources.table import Column, Table, key, no_header
+from ratioflow.intake.sources.headers import no_header
+from ratioflow.intake.sources.table import Column, Table, key
 
 Columns = dict[str, Column]
 

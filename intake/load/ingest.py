@@ -9,6 +9,7 @@ from ratiocore.errors import InputError, suggestion
 from ratioflow.intake.config.document import Config, Layout
 from ratioflow.intake.database import Connection, connect, literal, name
 from ratioflow.intake.load.header import aligned, check_names, named_columns
+from ratioflow.intake.load.labels import check_labels
 from ratioflow.intake.load.levels import Classification, classification, level_codes
 from ratioflow.intake.load.loader import STORED, Loader, fingerprint, scanning
 from ratioflow.intake.load.totals import Lines
@@ -81,6 +82,7 @@ def ingest(
     _write_view(connection, stored, list(loader.derived))
     _write_names(connection, lookups)
     _check_lookups(config, connection, levels)
+    check_labels(connection, files[0], settings.extract, headers, amounts)
     rows = 0
     for file, header in zip(loaded, headers, strict=True):
         check_digits(connection, file, rows, {c: header[c] for c in codes if c in stored})
@@ -90,7 +92,15 @@ def ingest(
             )
             lines.check(list(stored) if whole else [])
         rows += file.rows
-    return Extract(loaded, rows, list(stored), levels)
+    missing = {c: [code for header in headers for code in header[c].missing] for c in stored}
+    return Extract(loaded, rows, list(stored), levels, missing)
+
+
+def unload(connection: Connection) -> None:
+    """Remove what `ingest` made."""
+    connection.execute("DROP VIEW records")
+    for table in (STORED, "originals", "domain_names"):
+        connection.execute(f"DROP TABLE {table}")
 
 
 def _any_value(connection: Connection, column: str) -> bool:

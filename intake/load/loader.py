@@ -18,7 +18,7 @@ from ratioflow.intake.load.amounts import Amount, PlainAmount, Shows, decimal_ma
 from ratioflow.intake.load.header import Columns
 from ratioflow.intake.sources.extract import File
 from ratioflow.intake.sources.formats import blaming
-from ratioflow.intake.sources.table import Table, key, trimmed
+from ratioflow.intake.sources.table import Column, Table, key, trimmed
 
 STORED = "stored_records"
 """Its columns are numbered, so that none can hide DuckDB's rowid, which counts the records."""
@@ -159,11 +159,17 @@ class Loader:
                     code = f"CASE WHEN {code} NOT IN ({missing}) THEN {code} END"
                 values.append(f"{code} AS {alias}")
             else:
-                alike = len({other[name].type for other in self.headers}) == 1
-                values.append(f"{column.sql if alike else column.text} AS {alias}")
+                values.append(f"{self._passed_through(name, column)} AS {alias}")
         source = with_steps(table.source, amounts)
         derived = "".join(f", {sql} AS {alias}" for alias, sql in self.derived.items())
         return f"SELECT *{derived} FROM (SELECT {', '.join(values)} FROM {source})"
+
+    def _passed_through(self, name: str, column: Column) -> str:
+        """A column as the file has it; as text, if the files do not agree on its type."""
+        own = [header[name] for header in self.headers]
+        if len({(other.type, bool(other.with_missing)) for other in own}) == 1:
+            return column.with_missing or column.sql
+        return replace(column, sql=column.with_missing or column.sql).text
 
     def _mark(self, table: Table, file: File, start: int) -> str | None:
         """The decimal mark that all of one file's amounts show."""

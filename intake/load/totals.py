@@ -1,4 +1,8 @@
-"""Refuses lines that are not businesses: totals, which would count others twice, and notes."""
+"""Refuses lines that plainly are no businesses: totals, which would count others twice, and notes.
+
+A business may equal a few others by chance, so only a sum of many, or a line that also stands out
+by its id, is taken for a total.
+"""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -17,14 +21,14 @@ from ratioflow.intake.sources.table import trimmed
 
 ROUGHLY, NEAR, EXACT = 0.05, 1e-3, 1e-9
 MANY = 10
-"""A business seldom equals so many others together by chance."""
+"""A business seldom equals so many others, none of them 0, by chance,"""
+LARGE = 100
+"""unless the amounts are smaller than this."""
 NOTE = r"[:：]|^[^\pL\pN]|(\s+\S+){7}"
 """What tells a note from an id where the ids are names."""
 ID = r"[\w./-]*\d[\w./-]*"
 NOTES_WITHIN = 30
 TOTALS_WITHIN = 5
-ODDS = 100
-"""Small whole amounts agree by chance. Their product must exceed this for each line tried."""
 
 
 @dataclass(frozen=True)
@@ -107,17 +111,19 @@ class Lines:
     def _grand_totals(self, label: str) -> list[int]:
         """Lines at either end that equal all the others, whatever their id.
 
-        A suppressed cell or a line of means may put a sum off, but not every sum of a plain id.
+        A suppressed cell may put a sum off, but not every sum of a line with an ordinary id.
         """
-        if self.file.rows <= MANY or not self.amounts:
+        if not self.amounts:
             return []
         amounts = [f"coalesce({name(amount)}, 0)" for amount in self.amounts]
-        [whole] = self._rows(", ".join(f"sum({x})" for x in amounts), "true")
+        [whole] = self._rows(", ".join(f"(sum({x}), count_if({x} <> 0))" for x in amounts), "true")
         found = set()
         for edge in self._ends(", ".join([label, *amounts]), TOTALS_WITHIN):
             for row, worded, *own in edge:
-                off = [abs(y / x - 2) for x, y in zip(own, whole, strict=True) if x]
-                if off and max(off) < ROUGHLY and (min(off) < EXACT or (worded and len(off) > 1)):
+                given = [(abs(y / x - 2), n) for x, (y, n) in zip(own, whole, strict=True) if x]
+                of_many = [off for off, n in given if n > MANY]
+                plain = any(off < EXACT for off in of_many) or (worded and len(of_many) > 1)
+                if plain and all(off < ROUGHLY for off, _ in given):
                     found.add(row)
         return sorted(found)
 
@@ -128,20 +134,18 @@ class Lines:
         columns = [self._array(f"coalesce({name(amount)}, 0)") for amount in self.amounts]
         given = sum((x[rows] != 0 for x in columns), np.zeros(len(rows), np.int16))
         likely, sure = np.zeros((2, len(rows)), bool)
-        for n, group in enumerate(self._groupings(marked) if given.any() else ()):
-            near, exact = np.zeros((2, len(rows)), np.int16)
-            odds = np.ones(len(rows))
+        for group in self._groupings(marked) if given.any() else ():
+            near, exact, most_parts = np.zeros((3, len(rows)), np.int32)
             for x in columns:
+                size = abs(x[rows])
                 off = abs(np.bincount(group, x)[group[rows]] - 2 * x[rows])
-                near += (agrees := off < NEAR * abs(x[rows]))
-                sizes = np.where(x[rows] % 1, 1 / NEAR, abs(x[rows]))
-                odds[agrees] = np.minimum(odds[agrees] * sizes[agrees], 1e15)
-                exact += off < EXACT * abs(x[rows])
-            parts = np.bincount(group)[group[rows]] - 1
-            equal = (near > given / 2) & (parts >= 2)
-            likely |= equal & ((near >= 2) | (parts >= MANY))
-            telling = (exact >= 2) & (parts >= MANY) & (odds > ODDS * len(rows))
-            sure |= equal & (telling if n else True)
+                parts = np.bincount(group, x != 0)[group[rows]].astype(np.int32) - 1
+                near += (agrees := off < NEAR * size)
+                exact += (off < EXACT * size) & (parts >= MANY) & (size >= LARGE)
+                most_parts = np.maximum(most_parts, parts * agrees)
+            equal = near > given / 2
+            likely |= equal & (most_parts >= np.where(near > 1, 2, MANY))
+            sure |= equal & (exact > 1)
         # Among thousands of marked lines a few are likely by chance, but never half of them.
         for flags in marked:
             if likely[flags[rows]].sum() >= (given[flags[rows]] > 0).sum() / 2:

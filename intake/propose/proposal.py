@@ -17,7 +17,8 @@ from ratiocore.settings import ALL, MOST_NEGATIVES, PREVIOUS, parse, status_of
 from ratioflow.intake.config.document import Config, Document, Operation, Source
 from ratioflow.intake.database import Connection, connect, name
 from ratioflow.intake.load.header import named_columns
-from ratioflow.intake.load.ingest import ingest
+from ratioflow.intake.load.ingest import ingest, unload
+from ratioflow.intake.load.labels import Labelled, LabelledAmountsError
 from ratioflow.intake.propose import roles
 from ratioflow.intake.propose.roles import Sample
 from ratioflow.intake.sources.formats import open_table
@@ -55,10 +56,11 @@ class Proposal:
     other_codes: list[str]
     symbols: list[str]
     """Short texts, such as X, that stand in amounts and may be missing-value codes."""
+    labelled: Sequence[Labelled]
     warnings: list[str]
 
 
-def propose(files: Sequence[Path], destination: Path, stated: Mapping[str, str]) -> Proposal:
+def propose(files: Sequence[Path], destination: Path, stated: Mapping[str, object]) -> Proposal:
     """`stated` has the settings of [extract] that the user gave."""
     listed = [_path(file, destination.parent) for file in files]
     extract: dict[str, Any] = {"path": listed if listed[1:] else listed[0], "id": "", **stated}
@@ -74,12 +76,27 @@ def propose(files: Sequence[Path], destination: Path, stated: Mapping[str, str])
         if not amounts:
             raise InputError(f"{files[0]} has no column of amounts. Check that it is the extract.")
         amounts, unread = amounts[:MOST_AMOUNTS], amounts[MOST_AMOUNTS:]
-        draft = {"extract": extract, "impute": [{"target": amounts[0], "last_resort": "median"}]}
-        config = Config(destination, "", parse(Document, draft, "options"))
-        rows = ingest(config, list(files), connection, Path(folder), amounts).rows
+
+        def load() -> int:
+            rule = {"target": amounts[0], "last_resort": "median"}
+            draft = parse(Document, {"extract": extract, "impute": [rule]}, "options")
+            config = Config(destination, "", draft)
+            return ingest(config, list(files), connection, Path(folder), amounts).rows
+
+        labelled: Sequence[Labelled] = []
+        try:
+            rows = load()
+        except LabelledAmountsError as asked:
+            labelled = asked.found
+            extract |= _meanings(labelled)
+            unload(connection)
+            rows = load()
         tallies = _tallies(connection, amounts)
         values = _values(connection, amounts, rows)
         symbols, warnings = _symbols(connection), _warnings(connection, extract["id"])
+    if labelled:
+        columns = some(dict.fromkeys(found.column for found in labelled))
+        warnings.append(f"Values of {columns} have labels. Check what was made of each.")
     if unread:
         warnings.append(
             f"Only the first {MOST_AMOUNTS} amounts were considered, not {some(unread)}."
@@ -88,7 +105,18 @@ def propose(files: Sequence[Path], destination: Path, stated: Mapping[str, str])
     chain = roles.choose_levels(codes)
     rules = [_rule(target, tallies, values) for target in _targets(samples, tallies)]
     unused = [code.name for code in codes if not any(code is level for level in chain)]
-    return Proposal(extract, _levels(chain), rules, rows, tallies, unused, symbols, warnings)
+    return Proposal(
+        extract, _levels(chain), rules, rows, tallies, unused, symbols, labelled, warnings
+    )
+
+
+def _meanings(labelled: Sequence[Labelled]) -> dict[str, dict[str, list[float]]]:
+    """The settings that say which labelled values are gaps, and which are amounts."""
+    settings: dict[str, dict[str, list[float]]] = {}
+    for found in labelled:
+        setting = settings.setdefault("amounts_in" if found.seems_an_amount else "missing_in", {})
+        setting.setdefault(found.column, []).append(found.value)
+    return settings
 
 
 def _path(file: Path, folder: Path) -> str:
@@ -105,8 +133,6 @@ def _sample(path: Path, source: Source, connection: Connection, scratch: Path) -
         samples = roles.sample(connection, table, named_columns(table, []))
     if not samples:
         raise InputError(f"{path} has a header but no records. Check that it was delivered whole.")
-    if not any(re.search(r"[^\W\d]", column.name) for column in table.columns):
-        raise InputError(f"{path} has no header. Put the names of the columns in its first line.")
     return samples
 
 

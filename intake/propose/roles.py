@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -41,6 +41,8 @@ class Sample:
     """How many of them can be read as amounts,"""
     words: int
     """and how many can be read neither as amounts nor as gaps."""
+    labelled: Collection[str]
+    """The numbers to which SPSS or Stata gives labels."""
 
     def called(self, words: re.Pattern[str]) -> bool:
         return bool(words.search(key(re.sub("(?<=[a-z])(?=[A-Z])", " ", self.name))))
@@ -66,6 +68,8 @@ class Sample:
     @property
     def is_code(self) -> bool:
         if any(map(self.called, (INDUSTRY, OTHER_CODE, CODE))) and self.repeats >= 2:
+            return True
+        if sum(value in self.labelled for value in self.counts) > len(self.counts) / 2:
             return True
         if self.numeric:
             return self.one_width and self.repeats >= 10 and not self.called(HEADCOUNT)
@@ -98,9 +102,13 @@ def sample(connection: Connection, table: Table, columns: Columns) -> list[Sampl
         f"FROM {with_steps(cells, [point, comma])} GROUP BY n ORDER BY n"
     ).fetchall()
     return [
-        Sample(name, [row[n] for row in rows], *counts)
-        for n, (name, counts) in enumerate(zip(columns, counted, strict=False))
+        Sample(name, [row[n] for row in rows], numbers, words, _labelled(columns[name]))
+        for n, (name, (numbers, words)) in enumerate(zip(columns, counted, strict=False))
     ]
+
+
+def _labelled(column: Column) -> set[str]:
+    return {str(value).removesuffix(".0") for value in column.labels}
 
 
 def choose_id(samples: Sequence[Sample]) -> Sample | None:

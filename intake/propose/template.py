@@ -12,6 +12,8 @@ def render(proposal: Proposal) -> str:
 
 def _value(value: object) -> str:
     """JSON's strings, lists and booleans are TOML's too, but for one control character."""
+    if isinstance(value, Mapping):
+        return f"{{ {', '.join(f'{_value(key)} = {_value(v)}' for key, v in value.items())} }}"
     return json.dumps(value, ensure_ascii=False).replace("\x7f", "\\u007f")
 
 
@@ -24,6 +26,10 @@ def _extract(proposal: Proposal) -> Iterator[str]:
     yield "# Paths are relative to this file."
     yield "\n[extract]"
     yield from _pairs(proposal.extract)
+    for found in proposal.labelled:
+        meaning = "an amount" if found.seems_an_amount else "a gap"
+        label = f"{found.value} in {_value(found.column)} is labelled {_value(found.label)}"
+        yield f"#   {label}, and is taken for {meaning}."
     yield '# previous = "last_year.csv"    # last period, for predictors such as "previous.sales"'
     if proposal.symbols:
         yield "# These stand in amounts, and each fails its domain. If they mean a gap, say so:"

@@ -2,7 +2,7 @@
 
 from bisect import bisect_right
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from ratioflow.intake.sources.table import Places
@@ -26,6 +26,8 @@ class Extract:
     """The extract's own columns in file order, spelled as the configuration spells them."""
     levels: dict[str, str]
     """For each level, coarsest first, the column of `records` that holds its code."""
+    missing: dict[str, list[str]] = field(default_factory=dict)
+    """The files' own missing-value codes, which stay in the columns that pass through."""
 
     def locate(self, rows: Sequence[int]) -> list[str]:
         """Where each 0-based record stands in its file, such as "line 12" or "b.csv line 12"."""

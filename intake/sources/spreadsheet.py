@@ -9,10 +9,18 @@ from functools import reduce
 from pathlib import Path
 from typing import Any
 
-from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, CellError, SheetTypeEnum
+from python_calamine import (
+    CalamineError,
+    CalamineSheet,
+    CalamineWorkbook,
+    CellError,
+    SheetTypeEnum,
+    SheetVisibleEnum,
+)
 
 from ratiocore.errors import InputError, some, suggestion
-from ratioflow.intake.sources.formulas import UNCALCULATED, revealed
+from ratioflow.intake.sources.cells import UNCALCULATED, revealed
+from ratioflow.intake.sources.headers import check_header, find_header, no_header
 from ratioflow.intake.sources.table import (
     HEADER_WITHIN,
     Column,
@@ -22,10 +30,8 @@ from ratioflow.intake.sources.table import (
     check_size,
     check_width,
     exact_path,
-    find_header,
     is_blank,
     key,
-    no_header,
 )
 
 MOST_UNPACKED = 2**30
@@ -43,6 +49,8 @@ def read_spreadsheet(path: Path, reading: Reading) -> Table:
     except (CalamineError, zipfile.BadZipFile, zlib.error):
         raise _unread(path) from None
     rows = sheet.to_python(preserve_errors=True)
+    below = [[*map(_text, row)] for row in rows[at + 1 : at + HEADER_WITHIN]]
+    check_header(path, [*map(_text, rows[at])], below)
     kept = [n for n in range(at + 1, len(rows)) if not is_blank([str(cell) for cell in rows[n]])]
     first = sheet.start[0] + 1 if sheet.start else 1
     wanted = set(map(key, reading.expected))
@@ -94,10 +102,14 @@ def _check_extent(path: Path) -> None:
 
 
 def _sheet(path: Path, book: CalamineWorkbook, reading: Reading) -> tuple[CalamineSheet, int]:
-    """The stated sheet, or the only one with the best header; and the index of that header."""
-    names = [about.name for about in book.sheets_metadata if about.typ == SheetTypeEnum.WorkSheet]
+    """The stated sheet, or the only visible one with the best header; and that header's index."""
+    sheets = [about for about in book.sheets_metadata if about.typ == SheetTypeEnum.WorkSheet]
+    names = [about.name for about in sheets]
+    hidden = [about.name for about in sheets if about.visible != SheetVisibleEnum.Visible]
     stated = reading.layout.sheet
-    chosen = [name for name in names if stated is None or key(name) == key(stated)]
+    chosen = [
+        name for name in names if (key(name) == key(stated) if stated else name not in hidden)
+    ]
     if stated and not chosen:
         raise InputError(f"{path} has no sheet '{stated}'. {suggestion(stated, names)}")
     found = []
@@ -108,7 +120,8 @@ def _sheet(path: Path, book: CalamineWorkbook, reading: Reading) -> tuple[Calami
         found.append((*find_header(head, reading.expected), sheet))
     best = max((score for score, _, _ in found), default=0)
     if not best:
-        raise no_header(path, reading.expected, "the setting `sheet`")
+        unread = f", which must name a hidden one: {some(map(repr, hidden))}" if hidden else ""
+        raise no_header(path, reading.expected, f"the setting `sheet`{unread}")
     rivals = [(sheet, at) for score, at, sheet in found if score == best]
     if len(rivals) > 1:
         listed = some(repr(sheet.name) for sheet, _ in rivals)

@@ -1,18 +1,17 @@
-"""A file of any format as a table that DuckDB can scan, and the search for its header."""
+"""A file of any format as a table that DuckDB can scan."""
 
 import glob
 import re
 import unicodedata
 from bisect import bisect_right
-from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Protocol
 
-from ratiocore.errors import InputError, some
+from ratiocore.errors import InputError
 from ratioflow.intake.config.document import Layout
 from ratioflow.intake.database import Connection, literal
 
@@ -22,6 +21,7 @@ LONGEST_LINE = 1_000_000
 HEADER_WITHIN = 100
 """Rows, titles included, among which the header is looked for."""
 
+GAPS = ("", ".", "NA", "N/A", "#N/A", "<NA>", "NAN", "NULL")
 SPACE = " \t\r\n\u00a0\u2009\u202f\u3000"
 NUMERIC = re.compile(r"U?(TINY|SMALL|BIG|HUGE)INT|U?INTEGER|FLOAT|DOUBLE|DECIMAL\([\d, ]+\)")
 
@@ -53,6 +53,12 @@ class Column:
     """Where a spreadsheet's column mixes text and numbers: the numbers, as DOUBLE."""
     bits: int | None = None
     """The significant bits of a float that the file keeps shorter than `type`."""
+    labels: Mapping[float, str] = field(default_factory=dict)
+    """What SPSS or Stata calls some of its numbers."""
+    missing: tuple[str, ...] = ()
+    """The file's own missing-value codes that stand in the column. `sql` has gaps for them."""
+    with_missing: str | None = None
+    """SQL for the column with those codes in place."""
 
     @property
     def numeric(self) -> bool:
@@ -74,7 +80,7 @@ class Table:
     source: str
     """What follows FROM; it gives the records in the file's order."""
     places: Callable[[int, int], Places] = lambda rows, lines: Numbered()
-    """Given the number of records, and of lines in `scanned`."""
+    """Given the number of records, and of lines in `scanned`. Raises if records were lost."""
     scanned: Path | None = None
     """The text file that DuckDB reads, if it reads one."""
     usual_decimal: str | None = "."
@@ -122,28 +128,10 @@ def is_blank(cells: Sequence[str]) -> bool:
     return not "".join(cells).strip(SPACE)
 
 
-def find_header(rows: Sequence[Sequence[str]], expected: Sequence[str]) -> tuple[int, int]:
-    """How well the likeliest of a file's first rows does as its header (0: not), and its index."""
-    if expected:
-        keys = {key(name) for name in expected}
-        scores = [len(keys.intersection(map(key, row))) for row in rows]
-    else:
-        # A title fills few cells; a header fills about as many as the fullest rows below it.
-        filled = [sum(bool(cell.strip(SPACE)) for cell in row) for row in rows]
-        widths = Counter(len(row) for row, n in zip(rows, filled, strict=True) if n)
-        width = max(widths, key=lambda w: (widths[w], w), default=0)
-        most = max((n for row, n in zip(rows, filled, strict=True) if len(row) == width), default=0)
-        scores = [width * (n > most / 2) for n in filled]
-    best = max(scores, default=0)
-    return best, scores.index(best) if best else 0
-
-
-def no_header(path: Path, expected: Sequence[str], advice: str) -> InputError:
-    # The first row is not quoted: in a file without a header it is a record.
-    named = f" that names any of {some(map(repr, expected), 10)}" if expected else ""
+def damaged(path: Path) -> InputError:
     return InputError(
-        f"{path}: no header{named} is among its first {HEADER_WITHIN} rows. "
-        f"Check the names of the columns, and {advice}."
+        f"{path} cannot be read as a {path.suffix or 'text'} file. Check that it is whole, "
+        "that its ending tells its format, and that no other program is writing it."
     )
 
 

@@ -24,6 +24,12 @@ def command(
     id: Annotated[str | None, typer.Option(help="The column that identifies a record.")] = None,
     encoding: Annotated[str | None, typer.Option(help="Such as cp932 or cp1252.")] = None,
     separator: Annotated[str | None, typer.Option(help="The character between fields.")] = None,
+    quote: Annotated[
+        str | None, typer.Option(help='The mark around values; "" if there is none.')
+    ] = None,
+    multiline: Annotated[
+        bool, typer.Option("--multiline", help="Let a quoted value hold lines like records.")
+    ] = False,
     decimal: Annotated[str | None, typer.Option(help="The decimal mark: . or ,")] = None,
     sheet: Annotated[str | None, typer.Option(help="The sheet of a workbook.")] = None,
     table: Annotated[str | None, typer.Option(help="The table of a DuckDB file.")] = None,
@@ -38,12 +44,15 @@ def command(
         "id": id,
         "encoding": encoding,
         "separator": separator,
+        "quote": quote,
+        "multiline": multiline or None,
         "decimal": decimal,
         "sheet": sheet,
         "table": table,
     }
+    stated = {option: value for option, value in options.items() if value is not None}
     try:
-        proposal = propose(extract, destination, {k: v for k, v in options.items() if v})
+        proposal = propose(extract, destination, stated)
     except InputError as error:
         flags = [f"--{option}" for option in options if f"`{option}" in str(error)]
         raise InputError(f"{error} With `init`, use {some(flags)}." if flags else error) from None

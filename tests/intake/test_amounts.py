@@ -151,7 +151,7 @@ def test_every_style_of_writing_gives_the_number_back(amounts, numbers, marks, n
 
 
 @reusing_files
-@given(st.lists(st.floats(allow_nan=False, allow_infinity=False), min_size=1, max_size=50))
+@given(st.lists(st.floats(-1e29, 1e29), min_size=1, max_size=50))
 def test_every_double_comes_back_bit_for_bit(amounts, numbers):
     loaded = amounts(map(repr, numbers))
     assert loaded.column("sales") == numbers

@@ -1,3 +1,6 @@
+import gzip
+import sqlite3
+from contextlib import closing
 from decimal import Decimal
 
 import duckdb
@@ -13,7 +16,7 @@ from ratiocore.errors import InputError
 from ratioflow.intake.config.document import parse_config
 from ratioflow.intake.database import connect
 from ratioflow.intake.load.ingest import ingest
-from ratioflow.intake.sources import formats
+from ratioflow.intake.sources import statistical
 
 NAMES = ["id", "code", "sales", "costs"]
 FRAME = pd.DataFrame(
@@ -61,7 +64,7 @@ WRITERS = {
 
 @pytest.mark.parametrize("ending", WRITERS)
 def test_every_format_gives_the_same_records(load, tmp_path, monkeypatch, ending):
-    monkeypatch.setattr(formats, "CELLS_AT_ONCE", 8)
+    monkeypatch.setattr(statistical, "CELLS_AT_ONCE", 8)
     WRITERS[ending](FRAME, tmp_path / f"a[1].{ending}")
     loaded = load(path=f"a[1].{ending}")
     assert loaded.records == RECORDS
@@ -187,3 +190,55 @@ def test_the_missing_value_codes_of_spss_and_stata_are_gaps(load, tmp_path):
     tagged = FRAME.assign(sales=[1.234, "a", 5.0])
     pyreadstat.write_dta(tagged, tmp_path / "a.dta", missing_user_values={"sales": ["a"]})
     assert load(path="a.sav").records == load(path="a.dta").records == RECORDS
+
+
+@pytest.mark.parametrize("ending", WRITERS)
+def test_an_extract_is_read_from_a_folder_with_a_question_mark(load, tmp_path, ending):
+    (tmp_path / "final").mkdir()
+    WRITERS[ending](FRAME, tmp_path / "final" / f"a.{ending}")
+    (tmp_path / "final").rename(tmp_path / "final?")
+    assert load(path=f"final?/a.{ending}").records == RECORDS
+
+
+@pytest.mark.parametrize("state", ["hidden", "veryHidden"])
+def test_a_hidden_sheet_is_read_only_if_it_is_named(load, tmp_path, state):
+    def write(shown):
+        write_workbook(tmp_path / "a.xlsx", old=[NAMES, [1, "A", 1, 1]], new=shown)
+        book = openpyxl.load_workbook(tmp_path / "a.xlsx")
+        book["old"].sheet_state = state
+        book.save(tmp_path / "a.xlsx")
+
+    write([["id", "code", "sales (EUR)", "costs"], [2, "A", 1, 1]])
+    assert load(path="a.xlsx").column("id") == ["2"]
+    assert load(extract="sheet = 'old'", path="a.xlsx").column("id") == ["1"]
+    write([["Notes"]])
+    with pytest.raises(InputError, match="must name a hidden one: 'old'"):
+        load(path="a.xlsx")
+
+
+def test_a_file_under_another_ending_is_read_or_its_format_is_named(load, tmp_path):
+    FRAME.to_parquet(tmp_path / "a.parq")
+    assert load(path="a.parq").records == RECORDS
+    for ending in ("parquet", "duckdb", "dta", "sav", "xpt", "xls"):
+        WRITERS[ending](FRAME, tmp_path / f"a.{ending}")
+        with pytest.raises(InputError, match=rf"End its name in \.{ending}"):
+            load((tmp_path / f"a.{ending}").read_bytes(), path="a.dat")
+    with closing(sqlite3.connect(tmp_path / "a.sqlite")) as connection:
+        FRAME.to_sql("census", connection)
+    for path in ("a.sqlite", "a.db"):
+        with pytest.raises(InputError, match="is an SQLite database, which is not read"):
+            load((tmp_path / "a.sqlite").read_bytes(), path=path)
+    with pytest.raises(InputError, match="is compressed"):
+        load(gzip.compress(FRAME.to_csv().encode()))
+
+
+@pytest.mark.parametrize("ending", ["csv", "parquet", "xlsx"])
+def test_a_number_too_large_to_be_an_amount_is_unreadable(load, tmp_path, ending):
+    frame = FRAME.assign(sales=[1e308, -1e200, 5], costs=[1e308, 3, 4])
+    getattr(frame, f"to_{ending.replace('xlsx', 'excel')}")(tmp_path / f"a.{ending}", index=False)
+    loaded = load(path=f"a.{ending}", extract="missing_in = { costs = [1e308] }")
+    assert (loaded.column("sales"), loaded.column("costs")) == ([None, None, 5], [None, 3, 4])
+    assert loaded.originals == [
+        (0, "sales", "1e+308", "unreadable"),
+        (1, "sales", "-1e+200", "unreadable"),
+    ]

@@ -182,3 +182,20 @@ def test_a_large_file_of_an_odd_size_is_read_in_one_pass(load, monkeypatch):
     monkeypatch.delattr(delimited, "_tidied")
     content = HEADER + f"1,{'A' * 993},1,1\n" * 72_000
     assert load(content + "2,B,1,1\n" * 3).extract.rows == 72_003
+
+
+@pytest.mark.parametrize(
+    "tail",
+    ["\0" * 512, "8,A,1,1" + "\0" * 512, "8,A" + "\0" * 512 + ",1,1\n9,A,1,1\n"],
+    ids=["after a line", "in the last value", "joining two lines"],
+)
+def test_nul_bytes_that_stand_for_lost_records_are_named(load, tail):
+    with pytest.raises(InputError, match="line 20002 holds NUL"):
+        load(HEADER + "1,A,1,1\n" * 20_000 + tail)
+
+
+def test_utf16_without_its_mark_needs_the_encoding(load):
+    content = CLEAN.replace("é", "e").encode("utf-16-le")
+    with pytest.raises(InputError, match='set `encoding` to "utf-16-le"'):
+        load(content)
+    assert load(content, 'encoding = "utf-16-le"').column("sales") == [10.5, None]

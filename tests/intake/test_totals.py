@@ -115,3 +115,12 @@ def test_chance_makes_no_total_among_small_round_amounts(load, seed, worded, unc
         }
     )
     assert load(frame.to_csv(index=False)).extract.rows == n
+
+
+@pytest.mark.parametrize("ids", IDS.values(), ids=IDS)
+@pytest.mark.parametrize("grants", [{1: 5000, 20: 5000}, {0: 5000, 10: 2000, 20: 3000}])
+@pytest.mark.parametrize("costs", ["0", "", "{}"])
+def test_a_few_equal_grants_among_zeros_are_no_totals(load, ids, grants, costs):
+    ids = [ids.format(n=n, letter=chr(65 + n)) for n in range(26)]
+    rows = (f"{ids[n]},A,{grants.get(n, 0)},{costs.format(grants.get(n, 0))}\n" for n in range(26))
+    assert load(HEADER + "".join(rows)).extract.rows == 26

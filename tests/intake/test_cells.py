@@ -80,3 +80,28 @@ def test_an_ods_formula_gives_its_result_or_is_refused(ods):
     assert (blank.column("sales"), blank.originals) == ([4, None], [])
     with pytest.raises(InputError, match=REFUSAL):
         ods("", None)
+
+
+@pytest.mark.parametrize(
+    "cell",
+    [
+        b' t="inlineStr"><v>777</v>',
+        b' t="inlineStr"><f>D3*259</f><v>777</v>',
+        b' t="inlineStr"><is/><v>777</v>',
+        b' t="inlineStr"><is><t>777</t></is><v></v>',
+        b' t="inlineStr"><is><r><t>7</t></r><r><t>77</t></r></is>',
+        b"><v>777</v><f>D3*259</f>",
+        b"><v><![CDATA[777]]></v>",
+    ],
+)
+def test_a_value_in_an_unusual_form_is_not_a_gap(load, tmp_path, cell):
+    write(tmp_path / "a.xlsx", "xlsxwriter", 777)
+    rewrite(tmp_path / "a.xlsx", b"><v>777</v>", cell)
+    assert load(path="a.xlsx").column("sales") == [4, 777]
+
+
+@pytest.mark.parametrize("stored", ["", ' office:value-type="float"', EMPTY])
+def test_an_ods_cell_that_stores_no_value_is_its_text(load, tmp_path, stored):
+    write(tmp_path / "a.ods", "odf", 777)
+    rewrite(tmp_path / "a.ods", b' office:value-type="float" office:value="777"', stored.encode())
+    assert load(path="a.ods").column("sales") == [4, 777]
