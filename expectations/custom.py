@@ -1,26 +1,31 @@
 """The user's own expectations, which run on the records."""
 
-import json
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import great_expectations.expectations as library
 import pandas as pd
+from great_expectations.exceptions import GreatExpectationsError
 from great_expectations.expectations.expectation import (
+    ColumnAggregateExpectation,
     ColumnPairMapExpectation,
     Expectation,
     MulticolumnMapExpectation,
 )
+from pandas.api.types import is_datetime64_dtype, is_string_dtype
 
 from ratiocore.errors import InputError, suggestion
 from ratiocore.settings import ALL
-from ratioflow.expectations.columns import read_columns
+from ratioflow.expectations.columns import as_dates, is_date, read_text, read_values
+from ratioflow.expectations.conditions import comparisons, with_dates_as_text
 from ratioflow.expectations.engine import Engine, Verdict
 from ratioflow.expectations.findings import MOST_LINES, Finding
 from ratioflow.expectations.profile import WHERE, Profile
 from ratioflow.intake.config import document as config
 
 CONDITION_KEYS = ("row_condition", "condition_parser")
+BOUNDS = ("min_value", "max_value")
 SKIPPING_GAPS = {
     ColumnPairMapExpectation: "either_value_is_missing",
     MulticolumnMapExpectation: "any_value_is_missing",
@@ -44,7 +49,7 @@ def build(asked: config.Expectation, place: str) -> Expectation:
     try:
         defaults = {"ignore_row_if": skipping[0]} if skipping else {}
         expectation: Expectation = family(**defaults | asked.kwargs)
-    except (ValueError, TypeError) as error:
+    except (ValueError, TypeError, GreatExpectationsError) as error:
         raise InputError(f"{place}: {' '.join(str(error).split())}") from None
     return expectation
 
@@ -53,6 +58,15 @@ def named_columns(asked: config.Expectation) -> list[str]:
     given = asked.kwargs
     single = [given[key] for key in ("column", "column_A", "column_B") if key in given]
     return single if "table" in asked.type.casefold() else [*single, *given.get("column_list", ())]
+
+
+def _texts(constants: list[Any]) -> list[str]:
+    return [constant for constant in constants if isinstance(constant, str)]
+
+
+def _seconds(dates: pd.Series) -> pd.Series:
+    """The library compares numbers in every expectation, and dates only in some."""
+    return (dates - pd.Timestamp(0).as_unit("s")).dt.total_seconds()
 
 
 @dataclass
@@ -64,50 +78,102 @@ class _Trial:
     asked: config.Expectation
     place: str
 
-    def _is_about_text(self) -> bool:
-        texts = any(isinstance(value, str) for value in self.asked.kwargs.get("value_set", ()))
-        words = ("regex", "length", "format", "unique")
-        return texts or any(word in _plain(self.asked.type) for word in words)
+    @cached_property
+    def _date_bounds(self) -> dict[str, str]:
+        return {k: v for k, v in self.asked.kwargs.items() if k in BOUNDS and is_date(v)}
 
-    def verdict(self, records: pd.DataFrame, expectation: Expectation) -> Verdict:
-        [found] = self.engine.judge(self.place, records, [expectation])
+    @cached_property
+    def _expectation(self) -> Expectation:
+        plain = {k: v for k, v in self.asked.kwargs.items() if k not in CONDITION_KEYS}
+        bounds = _seconds(as_dates(pd.Series(self._date_bounds, dtype="str")))
+        if bounds.isna().any():
+            raise self._mistyped()
+        return build(self.asked.model_copy(update={"kwargs": plain | bounds.to_dict()}), self.place)
+
+    def verdict(self, records: pd.DataFrame) -> Verdict:
+        if self._has_no_statistic(records):
+            return Verdict(success=True, unexpected=None, raised=False)
+        [found] = self.engine.judge(self.place, records, [self._expectation])
         if found.raised:
             raise self._mistyped()
+        self.engine.results[-1]["kwargs"] |= self._date_bounds
         return found
+
+    def _has_no_statistic(self, records: pd.DataFrame) -> bool:
+        """Gaps alone have no mean or minimum, and one value has no standard deviation."""
+        kind = _plain(self.asked.type)
+        if not isinstance(self._expectation, ColumnAggregateExpectation) or "nonnull" in kind:
+            return False
+        return bool(records[self._expectation.column].count() < (2 if "stdev" in kind else 1))
 
     def _mistyped(self) -> InputError:
         return InputError(
             f"{self.place}: {self.asked.type} cannot be evaluated. Check its kwargs against the "
-            "type of the column: ids and codes are text, and so is any column with text in it."
+            "type of the column: ids and codes are text, and so is any column with text in it. "
+            "Dates are written as 2024-12-31."
         )
 
-    def _selected(self, condition: Any) -> list[int]:
-        """The rows that meet the condition, with its columns read as numbers or else as text."""
-        written = json.dumps(condition, ensure_ascii=False)
-        columns = [column for column in self.profile.extract.columns if column in written]
-        keys = {k: v for k, v in self.asked.kwargs.items() if k in CONDITION_KEYS}
-        probe = library.ExpectColumnValuesToBeNull(column="__row", **keys)
-        for as_text in (False, True):
-            frame = read_columns(self.profile, columns, as_text)
-            [found] = self.engine.judge(self.place, frame.assign(__row=0), [probe])
-            if found.unexpected:
-                return found.unexpected
-        if found.raised:
+    def _column(self, column: str, constants: list[Any]) -> pd.Series:
+        """A column is read as what it is compared with."""
+        if texts := _texts(constants):
+            return read_text(self.profile, column, texts)
+        return read_values(self.profile, column)
+
+    def _selected(self, expectation: Expectation) -> list[int]:
+        """The rows that meet the expectation's row condition."""
+        condition = with_dates_as_text(expectation.dict()["row_condition"])
+        try:
+            compared = comparisons(condition, self.profile.extract.columns)
+        except SyntaxError:
+            raise self._mistyped() from None
+        frame = pd.DataFrame(
+            {column: self._column(column, constants) for column, constants in compared.items()},
+            index=range(self.profile.extract.rows),
+        )
+        probe = library.ExpectColumnValuesToBeNull(column="__row", row_condition=condition)
+        [found] = self.engine.judge(self.place, frame.assign(__row=0), [probe])
+        blind = any(self._is_blind(frame[column], compared[column]) for column in compared)
+        if found.raised or (blind and found.unexpected):
             raise self._mistyped()
-        return []
+        return found.unexpected or []
+
+    @staticmethod
+    def _is_blind(values: pd.Series, constants: list[Any]) -> bool:
+        """No text equals a number, nor 31/12/2024 a date: all would pass, or all fail."""
+        texts = _texts(constants)
+        if len(texts) < len(constants):
+            return bool(is_string_dtype(values) or is_datetime64_dtype(values))
+        return any(map(is_date, texts)) and values.count() and not values.map(is_date).any()
+
+    def _judged(self, column: str, constants: list[Any]) -> pd.Series:
+        kind = _plain(self.asked.type)
+        if any(word in kind for word in ("regex", "length", "format", "parseable", "unique")):
+            return read_text(self.profile, column)
+        values = self._column(column, constants)
+        bounds = [self.asked.kwargs[k] for k in BOUNDS if k in self.asked.kwargs]
+        if not values.count():
+            return values
+        dated = is_datetime64_dtype(values)
+        if self._is_blind(values, constants):
+            raise self._mistyped()
+        if "nonnull" not in kind and any(is_date(bound) != dated for bound in bounds):
+            raise self._mistyped()
+        return _seconds(values) if dated and "type" not in kind else values
 
     def records(self) -> pd.DataFrame:
         """Only the columns that the expectation reads."""
+        whole = build(self.asked, self.place)
         if _plain(self.asked.type).startswith("expecttablecolumn"):
             return pd.DataFrame(columns=self.profile.extract.columns)
-        frame = read_columns(self.profile, named_columns(self.asked), self._is_about_text())
-        numbers = any(
-            not isinstance(value, str) for value in self.asked.kwargs.get("value_set", ())
-        )
-        if numbers and any(pd.api.types.is_string_dtype(frame[column]) for column in frame):
-            raise self._mistyped()  # no text equals a number, so it would pass or fail blindly
-        condition = self.asked.kwargs.get("row_condition")
-        return frame.loc[self._selected(condition)] if condition else frame
+        given = self.asked.kwargs
+        pairs = given.get("value_pairs_set", ())
+        frame = pd.DataFrame(index=range(self.profile.extract.rows))
+        for n, column in enumerate(named_columns(self.asked)):
+            constants = [*given.get("value_set", ()), *(pair[n] for pair in pairs)]
+            frame[column] = self._judged(column, constants)
+        if not len(frame.columns):
+            frame["__row"] = 0
+        return frame.loc[self._selected(whole)] if given.get("row_condition") else frame
 
     def finding(self, rows: Any, count: int, level: str = ALL, domain: str = ALL) -> Finding:
         kind, column = self.asked.type, next(iter(named_columns(self.asked)), None)
@@ -117,16 +183,14 @@ class _Trial:
 
 
 def judge(engine: Engine, profile: Profile, asked: config.Expectation, place: str) -> list[Finding]:
-    build(asked, place)
-    plain = {key: value for key, value in asked.kwargs.items() if key not in CONDITION_KEYS}
-    expectation = build(asked.model_copy(update={"kwargs": plain}), place)
+    asked = asked.model_copy(update={"kwargs": with_dates_as_text(asked.kwargs)})
     trial = _Trial(engine, profile, asked, place)
     frame = trial.records()
     if "row_condition" in asked.kwargs and not len(frame):
         message = "Its row condition selects no record. Codes are text: put them in quotes."
         return [Finding(asked.type, "warn", None, 0, f"{place}: {message}")]
 
-    overall, by_domain = trial.verdict(frame, expectation), asked.on_failure == "fail_domain"
+    overall, by_domain = trial.verdict(frame), asked.on_failure == "fail_domain"
     on_whole_column = overall.unexpected is None and bool(named_columns(asked))
     if overall.success and not (on_whole_column and by_domain):
         return []
@@ -142,5 +206,5 @@ def judge(engine: Engine, profile: Profile, asked: config.Expectation, place: st
     return [
         trial.finding([], len(own), *at)
         for at, own in groups.items()
-        if not (on_whole_column and trial.verdict(frame.loc[own], expectation).success)
+        if not (on_whole_column and trial.verdict(frame.loc[own]).success)
     ]
