@@ -44,6 +44,11 @@ class Lines:
 
     def check(self, columns: Sequence[str]) -> None:
         """Notes are looked for only if `columns` has all the file's, which show one to be bare."""
+        if self._starts_with_units():
+            raise InputError(
+                f"{self.file.path} {self.file.places.find([0])[0]} has no id and no amounts, as a "
+                "row of units or labels under the header has. Remove it."
+            )
         label = self._label()
         [(labels,)] = self._rows("count(*)", label)
         named = labels > self.file.rows / 2
@@ -76,6 +81,10 @@ class Lines:
 
     def _array(self, select: str) -> NDArray[Any]:
         return np.asarray(arrow(self.connection, self._query(select))[0])
+
+    def _starts_with_units(self) -> bool:
+        bare = " AND ".join(f"{name(column)} IS NULL" for column in (self.id, *self.amounts))
+        return bool(self._rows("1", f"__row = {self.start} AND {bare}"))
 
     def _label(self) -> str:
         """SQL for an id that is absent, or has a word where most have a number."""

@@ -105,3 +105,14 @@ def test_missing_value_codes_and_decisions_apply_before_an_expectation(ratioflow
         rules += f'kwargs = {{ column = "{column}", min_value = 0 }}\n'
     ran = ratioflow("run", write_project(tmp_path, frame, rules, extract="missing = [-9999]"))
     assert (ran.code, "employees: 1 reported value replaced by a decision" in ran.err) == (0, True)
+
+
+def test_a_run_keeps_an_expectation_on_dates(ratioflow, tmp_path):
+    frame = census().assign(founded="2001-05-01")
+    frame.loc[105, "founded"] = "2031-05-01"
+    rules = RULES + '[[expect]]\ntype = "ExpectColumnValuesToBeBetween"\n'
+    rules += 'on_failure = "fail_domain"\n'
+    rules += 'kwargs = { column = "founded", max_value = 2024-12-31 }\n'
+    ran = ratioflow("run", write_project(tmp_path, frame, rules), "--json")
+    assert [domain["domain"] for domain in ran.json["failed"]] == ["012"]
+    assert ratioflow("verify", ran.folder).code == 0

@@ -124,3 +124,8 @@ def test_a_few_equal_grants_among_zeros_are_no_totals(load, ids, grants, costs):
     ids = [ids.format(n=n, letter=chr(65 + n)) for n in range(26)]
     rows = (f"{ids[n]},A,{grants.get(n, 0)},{costs.format(grants.get(n, 0))}\n" for n in range(26))
     assert load(HEADER + "".join(rows)).extract.rows == 26
+
+
+def test_a_row_of_units_under_the_header_is_named(load):
+    with pytest.raises(InputError, match=r"line 2 has no id and no amounts, as a row of units"):
+        load(HEADER + ",,EUR,EUR\n" + A)
