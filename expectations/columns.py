@@ -51,8 +51,9 @@ def read_text(profile: Profile, column: str, spellings: Sequence[str] = ()) -> p
     if column in (settings.extract.id, *settings.code_columns) or not spellings:
         return text
     spelled = {_plainly(s): s for s in spellings}
-    others = set(text.dropna().unique()) - set(spellings)
-    return text.map({v: spelled.get(_plainly(v), v) for v in others}).fillna(text).astype("str")
+    values, exact = text.dropna().unique(), set(spellings)
+    respelled = {v: v if v in exact else spelled.get(_plainly(v), v) for v in values}
+    return text.map(respelled).astype("str")
 
 
 def _plainly(text: str) -> str:
