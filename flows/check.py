@@ -7,7 +7,7 @@ from typing import Any
 from prefect import flow
 from prefect.states import State
 
-from ratioflow.audit.store.folder import locked
+from ratioflow.audit.store.lock import check_place, locked
 from ratioflow.audit.store.staging import staged
 from ratioflow.flows import stages
 from ratioflow.flows.outcome import Outcome, as_state, attempt, named_for_config
@@ -18,6 +18,7 @@ from ratioflow.intake.load import delivery
 
 def _check(config_path: Path, out: Path) -> Outcome:
     config = load_config(config_path)
+    check_place(out)
     with locked(out, say), staged(out, config) as staging:
         stages.load(staging, delivery.whole_files(config), Clock())
         findings, records = staging.get("findings"), staging.get("extract").rows

@@ -35,16 +35,16 @@ def named_for_config() -> str:
 def published(folder: Path) -> Outcome:
     """Also leaves the run's counts in Prefect, as an artifact."""
     run = Run.open(folder)
-    with run.connect() as connection:
-        targets = summarise(connection).targets
     counts = ("target", "reported", "imputed", "borrowed", "unfilled", "suspect")
     failed = run.manifest.failed_domains
     message = f"Run {run.id} is {run.manifest.status}"
     message += f": {count(failed, 'domain')} failed." if failed else "."
     try:
+        with run.connect() as connection:
+            targets = summarise(connection).targets
         table = [{key: target[key] for key in counts} for target in targets]
         create_table_artifact(table, key="ratioflow-summary", description=message)
-    except Exception:  # the run is published, whatever has become of the server
+    except Exception:  # the run is published, whatever has become of the server or the disk
         get_run_logger().warning("The summary artifact could not be stored.")
     return Outcome(run.manifest.status, message, folder)
 

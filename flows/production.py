@@ -9,7 +9,9 @@ from prefect import flow
 from prefect.runtime import deployment
 from prefect.states import State
 
-from ratioflow.audit.store.folder import alone_with, locked
+from ratiocore.errors import InputError
+from ratioflow.audit.store.links import check_latest
+from ratioflow.audit.store.lock import check_place, locked
 from ratioflow.audit.store.runs import Run, records_to_expect, rejection_note, runs_in
 from ratioflow.audit.store.staging import staged
 from ratioflow.flows import stages
@@ -32,7 +34,9 @@ def _is_unchanged(run: Run, config: Config, files: list[Path]) -> bool:
 def _produce(
     config: Config, out: Path, scheduled: bool, accept_shrink: bool, dask: str | None
 ) -> Outcome:
-    with alone_with(config.path, say), locked(out, say):
+    check_place(out)
+    check_latest(out, config.path)
+    with locked(out, say):
         files = delivery.settled_files(config, say) if scheduled else delivery.whole_files(config)
         earlier = runs_in(out, config.path)
         if scheduled and earlier and _is_unchanged(last := earlier[-1], config, files):
@@ -53,7 +57,8 @@ def leave_word(out: Path, config: Path, outcome: Outcome) -> None:
     """Nobody reads an unattended run's terminal, so `status` finds the cause in the folder."""
     if outcome.detail:
         say(f"Error: {outcome.detail}")
-        with suppress(OSError):
+        with suppress(OSError, InputError):
+            check_place(out)
             out.mkdir(mode=0o700, exist_ok=True)
             (note := rejection_note(out, config)).touch(mode=0o640)
             now = datetime.now(UTC)

@@ -11,7 +11,8 @@ from prefect.states import State
 
 from ratiocore.errors import InputError
 from ratioflow.audit.read.wording import count
-from ratioflow.audit.store.folder import alone_with, locked
+from ratioflow.audit.store.links import check_latest
+from ratioflow.audit.store.lock import check_place, locked
 from ratioflow.audit.store.runs import Run, records_to_expect, runs_in
 from ratioflow.audit.store.staging import staged
 from ratioflow.flows import stages
@@ -35,7 +36,9 @@ def _redo(
     config = load_config(Path(config_path or parent.configuration_file))
     say(f"Reading {config.path}")
     out, clock = parent.folder.parent, Clock()
-    with alone_with(config.path, say), locked(out, say), staged(out, config) as staging:
+    check_place(out)
+    check_latest(out, config.path)
+    with locked(out, say), staged(out, config) as staging:
         expected = max(parent.manifest.records, records_to_expect(runs_in(out, config.path)))
         stages.load(staging, delivery.whole_files(config), clock, 0 if accept_shrink else expected)
         with clock.stage("compare"):

@@ -1,7 +1,4 @@
-"""The Prefect server that a flow reports to: the user's, or else one of our own.
-
-This module imports Prefect only once the server is on its way, so that both start side by side.
-"""
+"""The Prefect server that a flow reports to: the user's, or else one of our own."""
 
 import os
 import secrets
@@ -16,12 +13,35 @@ from pathlib import Path
 from ratiocore.errors import InputError
 
 LOOPBACK = "127.0.0.1"
+USUAL_PORT = 4200
 STARTUP_SECONDS = 180
 SHUTDOWN_SECONDS = 10
 
+DATABASE = "ratioflow.db"
+"""Our server's own. It would migrate the user's prefect.db, which their Prefect could not read."""
+
 
 def prefect_home() -> Path:
-    return Path(os.environ.get("PREFECT_HOME", "~/.prefect")).expanduser()
+    """Made if it is absent."""
+    from prefect.settings import get_current_settings
+
+    home = Path(get_current_settings().home).absolute()
+    try:
+        home.mkdir(mode=0o700, parents=True, exist_ok=True)
+        (home / "ratioflow.log").touch()
+    except OSError as error:
+        raise OSError(
+            f"Prefect's folder {home} cannot be written: {error.strerror}. Name another in "
+            "PREFECT_HOME."
+        ) from None
+    return home
+
+
+def users_server() -> str | None:
+    """PREFECT_API_URL, wherever Prefect finds it: the environment, a profile or prefect.toml."""
+    from prefect.settings import get_current_settings
+
+    return get_current_settings().api.url or None
 
 
 @dataclass(frozen=True)
@@ -67,8 +87,8 @@ class Server:
         except (httpx.HTTPError, RuntimeError) as error:
             raise ConnectionError(
                 f"The Prefect server at {self.url} does not answer, or refuses the password "
-                f"({type(error).__name__}). Start it and check PREFECT_API_AUTH_STRING, or unset "
-                "PREFECT_API_URL to let ratioflow start its own."
+                f"({type(error).__name__}). Start it and check PREFECT_API_AUTH_STRING, or set "
+                "PREFECT_API_URL to nothing to let ratioflow start its own."
             ) from None
 
 
@@ -83,13 +103,24 @@ def _environment(settings: dict[str, str]) -> Iterator[None]:
             os.environ.pop(key) if value is None else os.environ.update({key: value})
 
 
-def _launch(port: int, password: str, lasting: bool) -> Server:
+def _listen(port: int | None) -> socket.socket:
+    """None is Prefect's usual port, or any other if that is taken."""
     try:
-        listener = socket.create_server((LOOPBACK, port))
+        return socket.create_server((LOOPBACK, USUAL_PORT if port is None else port))
     except OSError as error:
+        if port is None:
+            return _listen(0)
         raise InputError(f"Port {port}: {error.strerror}. Choose another with --port.") from None
+
+
+def _launch(port: int | None, password: str, lasting: bool) -> Server:
+    home, listener = prefect_home(), _listen(port)
     origin = f"http://{LOOPBACK}:{listener.getsockname()[1]}"
+    database = f"sqlite+aiosqlite:///{DATABASE}"  # relative, as a URL cannot hold every path
     settings = {
+        "PREFECT_HOME": str(home),
+        "PREFECT_SERVER_DATABASE_CONNECTION_URL": database,
+        "PREFECT_API_DATABASE_CONNECTION_URL": database,
         "PREFECT_API_URL": f"{origin}/api",
         "PREFECT_API_AUTH_STRING": password,
         "PREFECT_SERVER_API_AUTH_STRING": password,
@@ -97,16 +128,16 @@ def _launch(port: int, password: str, lasting: bool) -> Server:
         "PREFECT_SERVER_UI_ENABLED": str(lasting),
         "PREFECT_SERVER_UI_API_URL": f"{origin}/api",
         "PREFECT_SERVER_UI_SHOW_PROMOTIONAL_CONTENT": "false",
-        "PREFECT_SERVER_UI_STATIC_DIRECTORY": str(prefect_home() / "ui"),
+        "PREFECT_SERVER_UI_STATIC_DIRECTORY": str(home / "ratioflow-ui"),
         "PREFECT_SERVER_REGISTER_BLOCKS_ON_START": str(lasting),
         "PREFECT_SERVER_SERVICES_TASK_RUN_RECORDER_BATCH_SIZE": "200",
         "PREFECT_SERVER_SERVICES_TASK_RUN_RECORDER_FLUSH_INTERVAL": "1",  # under 1 it spins
     }
-    prefect_home().mkdir(mode=0o700, parents=True, exist_ok=True)
     program = [sys.executable, "-P", str(Path(__file__).with_name("server_process.py"))]
-    with listener, (prefect_home() / "ratioflow.log").open("ab") as log:
+    with listener, (home / "ratioflow.log").open("ab") as log:
         process = subprocess.Popen(
             [*program, str(listener.fileno()), "lasting" if lasting else "brief"],
+            cwd=home,
             env=os.environ | settings,
             stdin=subprocess.PIPE,  # it stops when this closes, even if we are killed
             stdout=log,
@@ -118,7 +149,7 @@ def _launch(port: int, password: str, lasting: bool) -> Server:
 
 
 @contextmanager
-def _own_server(port: int, password: str | None) -> Iterator[Server]:
+def _own_server(port: int | None, password: str | None) -> Iterator[Server]:
     secret = password or f"ratioflow:{secrets.token_urlsafe(24)}"
     server = _launch(port, secret, lasting=password is not None)
     unproxied = [os.environ.get("no_proxy", os.environ.get("NO_PROXY")), LOOPBACK]
@@ -134,9 +165,9 @@ def _own_server(port: int, password: str | None) -> Iterator[Server]:
 
 
 @contextmanager
-def prefect_server(port: int = 0, password: str | None = None) -> Iterator[Server]:
-    """Use PREFECT_API_URL, or start a server on loopback. One with a `password` has the UI."""
-    url = os.environ.get("PREFECT_API_URL")
+def prefect_server(port: int | None = 0, password: str | None = None) -> Iterator[Server]:
+    """Use the user's server, or start one on loopback. One with a `password` has the UI."""
+    url = users_server()
     with nullcontext(Server(url)) if url else _own_server(port, password) as server:
         try:
             yield server

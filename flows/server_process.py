@@ -1,4 +1,7 @@
-"""A Prefect server on an inherited socket, which stops when its standard input closes."""
+"""A Prefect server on an inherited socket, which stops when its standard input closes.
+
+It runs in Prefect's home folder.
+"""
 
 import fcntl
 import gc
@@ -7,7 +10,6 @@ import socket
 import sys
 import threading
 import time
-from pathlib import Path
 
 GRACE_SECONDS = 10
 
@@ -16,7 +18,6 @@ def main(handle: str, kind: str) -> None:
     gc.disable()  # start-up makes millions of lasting objects, and no garbage worth collecting
     import uvicorn
     from prefect.server.api.server import create_app
-    from prefect.settings import get_current_settings
 
     app = create_app(ephemeral=kind == "brief", final=True)
     gc.freeze()
@@ -24,7 +25,7 @@ def main(handle: str, kind: str) -> None:
     server = uvicorn.Server(uvicorn.Config(app, log_level="error", timeout_graceful_shutdown=2))
 
     # Servers that start together would both migrate the database, so they take turns.
-    turn = os.open(Path(get_current_settings().home), os.O_RDONLY)
+    turn = os.open("ratioflow.lock", os.O_RDWR | os.O_CREAT, 0o600)
     fcntl.flock(turn, fcntl.LOCK_EX)
 
     def watch() -> None:

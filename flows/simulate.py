@@ -16,7 +16,7 @@ from rich.progress import MofNCompleteColumn, Progress
 from ratiocore.compiled import CORES
 from ratiocore.simulation.design import Design, design_of
 from ratioflow.audit.read.wording import count
-from ratioflow.audit.store.folder import locked
+from ratioflow.audit.store.lock import check_place, locked
 from ratioflow.audit.store.staging import Staging, staged
 from ratioflow.flows import stages
 from ratioflow.flows.outcome import Outcome, as_state, attempt, named_for_config
@@ -61,6 +61,7 @@ def _repeat(staging: Staging, done: int, repeats: int, dask: str | None) -> None
 
 def _study(config: Config, out: Path, design: Design, dask: str | None) -> Outcome:
     clock = Clock()
+    check_place(out)
     with locked(out, say), staged(out, config) as staging:
         stages.load(staging, delivery.whole_files(config), clock)
         staging.put(design, "design")

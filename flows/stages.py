@@ -14,8 +14,8 @@ from ratioflow.tasks import arranging, imputing, loading, publishing, reporting
 
 
 def _never_compiled() -> bool:
-    cache = Path(exclude_domains.stats.cache_path)  # type: ignore[attr-defined]
-    return not any(cache.glob("*exclude_domains*.nbi"))
+    cache = exclude_domains.stats.cache_path  # type: ignore[attr-defined]
+    return cache is not None and not any(Path(cache).glob("*exclude_domains*.nbi"))
 
 
 def load(staging: Staging, files: list[Path], clock: Clock, records_before: int = 0) -> None:

@@ -15,7 +15,7 @@ from ratiocore.errors import InputError
 from ratioflow import run_summary
 from ratioflow.audit.store.runs import Run
 from ratioflow.flows.progress import say
-from ratioflow.flows.server import prefect_home, prefect_server
+from ratioflow.flows.server import DATABASE, prefect_home, prefect_server, users_server
 from ratioflow.terminal import Printer, print_json
 
 if TYPE_CHECKING:
@@ -45,8 +45,10 @@ def call(module: str, flow: str, **parameters: Any) -> "Outcome":
     logging.raiseExceptions = False  # a task that outlives Ctrl-C logs to a handler that is closed
     for setting, value in QUIET_AND_PROMPT.items():
         os.environ.setdefault(setting, value)
-    if not os.environ.get("PREFECT_API_URL"):
-        first = not (prefect_home() / "prefect.db").exists()
+    with _importing():
+        joining = users_server()
+    if not joining:
+        first = not (prefect_home() / DATABASE).exists()
         say("Starting a Prefect server" + (", and making its database" if first else ""))
     with prefect_server() as server:
         with _importing():

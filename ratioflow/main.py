@@ -3,8 +3,10 @@
 import importlib
 import os
 import pkgutil
+import signal
 import sys
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 
 import typer
 
@@ -27,7 +29,7 @@ for _name, _module in sorted(_modules.items(), key=lambda item: PANELS.index(ite
     app.command(_name, rich_help_panel=_module.PANEL)(_module.command)
 
 
-def _stop(error: Exception, status: str, exit_status: int) -> None:
+def _stop(error: Exception | str, status: str, exit_status: int) -> None:
     from ratioflow.terminal import Printer, print_json
 
     Printer(messages=True).line(f"Error: {error}")
@@ -37,13 +39,44 @@ def _stop(error: Exception, status: str, exit_status: int) -> None:
     sys.exit(exit_status)
 
 
+@contextmanager
+def _stopping_cleanly() -> Iterator[None]:
+    """SIGTERM and SIGHUP unwind a command as Ctrl-C does, so that it removes its private files."""
+    received: list[int] = []
+
+    def interrupt(number: int, _frame: object) -> None:
+        received.append(number)
+        if len(received) == 1 or number == signal.SIGINT:  # a repeat must not cut cleaning short
+            raise KeyboardInterrupt
+
+    before = {
+        number: signal.signal(number, interrupt)
+        for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+        if signal.getsignal(number) is not signal.SIG_IGN  # as under nohup
+    }
+    try:
+        yield
+    finally:
+        if received:  # whatever exception a library has made of it
+            sys.exit(128 + received[0])
+        for number, handler in before.items():
+            signal.signal(number, handler)
+
+
 def main() -> None:
     try:
-        app()
+        with _stopping_cleanly():
+            app()
     except InputError as error:
         _stop(error, "rejected", 2)
-    except OSError as error:
+    except (ChildProcessError, ConnectionError) as error:  # a flow's, worded already
         _stop(error, "error", 1)
+    except Exception as error:
+        from ratioflow.faults import machine_fault
+
+        if (cause := machine_fault(error)) is None:
+            raise
+        _stop(cause, "error", 1)
 
 
 def program() -> None:
@@ -54,9 +87,9 @@ def program() -> None:
     try:
         main()
     except SystemExit as end:
-        with suppress(BrokenPipeError):
-            sys.stdout.flush()
-        sys.stderr.flush()
+        for stream in (sys.stdout, sys.stderr):
+            with suppress(OSError):  # the pipe or the terminal may be gone
+                stream.flush()
         if "prefect" in sys.modules:
             os._exit(end.code if isinstance(end.code, int) else int(end.code is not None))
         raise

@@ -16,6 +16,7 @@ def ingest(staging: Staging, files: list[Path]) -> int:
     """Gives the number of records."""
     for left in staging.draft.iterdir():  # by an earlier attempt
         left.unlink()
+    staging.create_database()
     config, before = staging.config, delivery.stamps(files)
     staging.put(delivery.side_inputs(config), "side inputs")
     staging.put(read_decisions(config, staging.scratch), "decisions")

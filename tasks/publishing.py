@@ -10,11 +10,13 @@ import numpy as np
 import pyarrow as pa
 
 from ratiocore.compiled import side_by_side
+from ratiocore.errors import InputError
 from ratiocore.results.totals import domains_table
 from ratioflow.audit.rerun.inheritance import inherit
 from ratioflow.audit.rerun.scope import rerun_scope
 from ratioflow.audit.store import folder
-from ratioflow.audit.store.runs import CONFIGURATION, FORMAT_VERSION, Manifest, Run
+from ratioflow.audit.store.runs import CONFIGURATION, FORMAT_VERSION, SETTINGS, Manifest, Run
+from ratioflow.audit.store.settings import settings_text
 from ratioflow.audit.store.staging import Staging
 from ratioflow.audit.store.tables import run_table, write
 from ratioflow.audit.store.views import create_views
@@ -75,6 +77,17 @@ def _domains(
         yield domains_table(census, target, positions, cells, failures, by_level)
 
 
+def _refuse_overflow(connection: Connection) -> None:
+    """An extract has no such amounts, but a decision or a fixed ratio can make them."""
+    query = """SELECT target, level, domain FROM domains
+        WHERE NOT (isfinite(total) AND isfinite(imputed_total)) ORDER BY records"""
+    if found := connection.execute(query).fetchone():
+        raise InputError(
+            "The total of '{}' in {}:{} is too large to be a number. Look there for an amount, "
+            "weight, decision or fixed ratio such as 1e308.".format(*found)
+        )
+
+
 def _lineage(parent: Run | None) -> list[str]:
     if parent is None:
         return []
@@ -100,6 +113,7 @@ def tabulate(staging: Staging, origin: Origin) -> None:
                 lambda: [*_domains(connection, staging, None)],
             )
         write(connection, "domains", domains)
+        _refuse_overflow(connection)
         create_views(connection, settings, extract)
         query = "SELECT count(DISTINCT (level, domain)) FROM domains WHERE status = 'failed'"
         failed = connection.execute(query).fetchall()[0][0]
@@ -120,6 +134,7 @@ def tabulate(staging: Staging, origin: Origin) -> None:
         write(connection, "run", [run_table(manifest, settings, lineage, redone)])
         connection.execute("CHECKPOINT")  # closing would swallow the error of a full disk
     (staging.draft / CONFIGURATION).write_text(config.text, encoding="utf-8")
+    (staging.draft / SETTINGS).write_text(settings_text(settings), encoding="utf-8")
     manifest.write(staging.draft)
 
 

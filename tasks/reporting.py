@@ -2,7 +2,9 @@
 
 from pathlib import Path
 
-from ratioflow.audit.report.document import write_report
+from ratioflow.audit.read.review import write_review
+from ratioflow.audit.report.comparison import write_changes
+from ratioflow.audit.report.document import whole_report
 from ratioflow.audit.report.subject import Subject
 from ratioflow.audit.store.runs import REPORT, Run
 from ratioflow.audit.store.staging import Staging
@@ -12,9 +14,11 @@ from ratioflow.tasks.stage import stage
 
 @stage("write the report")
 def report(staging: Staging, before: Path | None, stage_seconds: dict[str, float]) -> None:
-    run, census = Run.open(staging.draft), staging.get("census")
+    run = Run.open(staging.draft)
     with staging.connect() as connection:
         note_times(connection, stage_seconds)
-        subject = Subject(connection, run, staging.out / run.id, before, census)
-        write_report(subject, staging.draft / REPORT)
+        write_review(connection, run.settings.extract.weight)
+        write_changes(connection, run, before)
+        page = whole_report(Subject(connection, run, staging.out / run.id))
         connection.execute("CHECKPOINT")  # closing would swallow the error of a full disk
+    (staging.draft / REPORT).write_text(page, encoding="utf-8")

@@ -8,11 +8,12 @@ from contextlib import contextmanager
 from functools import wraps
 from typing import Any, Literal, ParamSpec, TypeVar
 
-import duckdb
 from prefect import Task, task
 from prefect.cache_policies import NO_CACHE
+from prefect.exceptions import TerminationSignal
 
-from ratiocore.errors import MACHINE_FAULTS, InputError
+from ratiocore.errors import InputError
+from ratioflow.faults import machine_fault
 from ratioflow.intake.load.delivery import DeliveryError
 
 Parameters = ParamSpec("Parameters")
@@ -20,7 +21,6 @@ Result = TypeVar("Result")
 
 RETRY_SECONDS = [1.0, 4.0]
 LASTING = {errno.EACCES, errno.EPERM, errno.EROFS, errno.EISDIR, errno.ENOTDIR}
-OUT_OF_RESOURCES = (*MACHINE_FAULTS, duckdb.IOException, duckdb.OutOfMemoryException)
 
 
 class Concealed(Exception):
@@ -33,18 +33,20 @@ class Concealed(Exception):
     detail = ""
 
 
+def _is_lasting(error: Exception) -> bool:
+    no_library = isinstance(error, ImportError) or "shared object" in str(error)
+    return no_library or getattr(error, "errno", None) in LASTING
+
+
 def _concealed(error: Exception) -> Concealed:
     kind = type(error).__name__
     if isinstance(error, InputError):
         public = "The input was rejected. `ratioflow check` or `ratioflow status` says why."
         hidden = Concealed(str(error) if isinstance(error, DeliveryError) else public)
         hidden.kind, hidden.detail = "rejected", str(error)
-    elif isinstance(error, OUT_OF_RESOURCES) or "No space left on device" in str(error):
-        hidden = Concealed(f"The disk or the memory failed ({kind}).")
-        hidden.kind = "fault" if getattr(error, "errno", None) in LASTING else "transient"
-        hidden.detail = f"{kind}: {str(error).splitlines()[0] if str(error) else 'out of memory'}"
-        if isinstance(error, duckdb.OutOfMemoryException):
-            hidden.detail += "\nRaise `memory_limit` under [run]."
+    elif cause := machine_fault(error):
+        hidden = Concealed(f"The machine failed ({kind}). `ratioflow status` says how.")
+        hidden.kind, hidden.detail = "fault" if _is_lasting(error) else "transient", cause
     else:
         hidden = Concealed(f"An unexpected {kind} was raised.")
         text = "its text is shown with RATIOFLOW_DEBUG=1, as it may quote a record."
@@ -60,8 +62,9 @@ def concealing() -> Iterator[None]:
     except Concealed:
         raise
     except Exception as error:
-        if isinstance(error.__cause__ or error.__context__, KeyboardInterrupt):
-            raise KeyboardInterrupt from None  # DuckDB wraps it
+        cause = error.__cause__ or error.__context__
+        if isinstance(cause, KeyboardInterrupt | TerminationSignal):
+            raise cause from None  # DuckDB wraps what a signal raises
         raise _concealed(error) from None
 
 

@@ -8,6 +8,8 @@ import pandas as pd
 import pytest
 
 from harness import query
+from ratioflow.audit.store.runs import Run
+from ratioflow.intake.config.document import parse_config
 
 
 @pytest.fixture(
@@ -29,6 +31,20 @@ def test_every_command_reads_it(ratioflow, stored):
     assert ratioflow("report", child, "--shareable", "--to", stored / "report.html").code == 0
     assert ratioflow("export", child, "--to", stored / "now.csv").code == 0
     pd.testing.assert_frame_equal(*(pd.read_csv(stored / f) for f in ("now.csv", "completed.csv")))
+
+
+def test_its_report_is_made_again_from_its_own_folder(ratioflow, stored):
+    run = (stored / "runs" / "latest").resolve().rename(stored / "alone")
+    (run / "report.html").unlink()
+    assert ratioflow("report", run, "--to", stored / "report.html").code == 0
+    page = (stored / "report.html").read_text()
+    total = query(run, "SELECT total FROM domains WHERE level = 'all'").total[0]
+    assert (f"{total:,.0f}" in page, "plotly.js" in page) == (True, True)
+
+
+def test_its_settings_are_those_that_its_configuration_gives(stored):
+    run = Run.open(stored / "runs" / "latest")
+    assert run.settings == parse_config(run.configuration, stored).settings
 
 
 def test_it_can_be_rerun(ratioflow, stored):

@@ -1,8 +1,12 @@
 """Any audit table as CSV, Parquet or an Excel workbook."""
 
+import re
 from collections.abc import Callable
 from dataclasses import dataclass
+from datetime import date, datetime, time
+from functools import cached_property, partial
 from pathlib import Path
+from typing import Any
 
 from ratiocore.errors import InputError, suggestion
 from ratiocore.settings import status_of
@@ -16,7 +20,12 @@ OBSERVATION_STATUS = {"reported": "A", "imputed": "E", "missing": "O", "not_appl
 
 SHEET_ROWS = 1_048_576
 SHEET_COLUMNS = 16_384
+SHEET_DIGITS = 15
 CELL_CHARACTERS = 32_767
+
+EXACT_NUMBER = re.compile(r"U?(TINY|SMALL|BIG|HUGE)INT|U?INTEGER|DECIMAL\(\d+, ?\d+\)")
+MOMENT = re.compile(r"DATE|TIMESTAMP(_[MN]?S)?")  # a sheet has no time zones
+MOMENT_FORMATS = {date: "yyyy-mm-dd", datetime: "yyyy-mm-dd hh:mm:ss", time: "hh:mm:ss"}
 
 FORMULA = r"(?s)\s*([=@].*|[+-].*[^\d\s.,()eE+-].*)"
 """Text that a spreadsheet would run when it opens a CSV file. Signed numbers are not."""
@@ -29,7 +38,7 @@ class Export:
     query: str
     verbatim: bool
 
-    @property
+    @cached_property
     def types(self) -> dict[str, str]:
         return column_types(self.connection, f"({self.query})")
 
@@ -82,17 +91,31 @@ def _parquet(export: Export, path: Path) -> None:
     export.connection.execute(f"COPY ({export.query}) TO {literal(str(path))} (FORMAT parquet)")
 
 
+def _sheet_cell(export: Export, column: str, kind: str) -> str:
+    """SQL for a column as a sheet's numbers, dates or truth values; as text if they would lose."""
+    sql = name(column)
+    if kind in ("DOUBLE", "FLOAT", "BOOLEAN", "TIME"):
+        return sql
+    if EXACT_NUMBER.fullmatch(kind):
+        digits = f"length(trim(regexp_replace({sql}::VARCHAR, '[-.]', '', 'g'), '0'))"
+        fits = f"{digits} <= {SHEET_DIGITS} AND abs({sql}::DOUBLE) < 1e{SHEET_DIGITS}"
+        cell = f"{sql}::DOUBLE"
+    elif MOMENT.fullmatch(kind):  # a sheet's calendar is wrong before March 1900
+        fits, cell = f"{sql}::DATE BETWEEN '1900-03-01' AND '9999-12-31'", f"{sql}::TIMESTAMP"
+        cell = sql if kind == "DATE" else cell
+    else:
+        return f"{sql}::VARCHAR"
+    return f"{sql}::VARCHAR" if export.scalar(f"count_if(NOT ({fits}))") else cell
+
+
+def _write_moment(style: Any, sheet: Any, row: int, column: int, moment: Any, *_: Any) -> Any:
+    return sheet.write_datetime(row, column, moment, style)
+
+
 def _excel(export: Export, path: Path) -> None:
     import xlsxwriter
 
-    numeric = ("DOUBLE", "FLOAT", "INTEGER", "BOOLEAN", "SMALLINT", "TINYINT")
-    cells = {
-        column: name(column) if kind in numeric else f"{name(column)}::VARCHAR"
-        for column, kind in export.types.items()
-    }
-    for column, kind in export.types.items():  # a sheet keeps 15 digits of a number
-        if kind == "BIGINT" and export.scalar(f"max(abs({name(column)}))") < 10**15:
-            cells[column] = name(column)
+    cells = {column: _sheet_cell(export, column, kind) for column, kind in export.types.items()}
     longest = ", ".join(f"max(length({sql}::VARCHAR))" for sql in cells.values())
     for what, size, most in (
         ("rows", export.scalar("count(*)"), SHEET_ROWS - 1),
@@ -106,9 +129,15 @@ def _excel(export: Export, path: Path) -> None:
             )
     result = export.connection.execute(f"SELECT {', '.join(cells.values())} FROM ({export.query})")
     options = {"constant_memory": True, "tmpdir": str(path.parent), "nan_inf_to_errors": True}
-    with xlsxwriter.Workbook(path, options) as book:
+    with xlsxwriter.Workbook(path, options | {"use_zip64": True}) as book:  # for over 2 GB of XML
         sheet = book.add_worksheet(export.table[:31])
         sheet.add_write_handler(str, lambda own, *cell: own.write_string(*cell))
+        for moment, pattern in MOMENT_FORMATS.items():
+            style = book.add_format({"num_format": pattern})
+            sheet.add_write_handler(moment, partial(_write_moment, style))
+        for place, kind in enumerate(export.types.values()):
+            if MOMENT.fullmatch(kind):
+                sheet.set_column(place, place, 19)  # a date that does not fit shows as ####
         sheet.freeze_panes(1, 0)
         sheet.write_row(0, 0, list(cells), book.add_format({"bold": True}))
         for number, row in enumerate(iter(result.fetchone, None), 1):

@@ -131,6 +131,12 @@ def summarise(connection: Connection) -> Summary:
     return Summary(targets, failed, concerns)
 
 
+def first_command(run: Run, folder: Path) -> str:
+    """What to type when the run has just been published."""
+    verb = "approve" if run.manifest.status == "complete" else "rerun"
+    return f"ratioflow {verb} {shlex.quote(str(folder))}"
+
+
 def next_command(run: Run, folder: Path) -> str:
     """`folder` is how the reader would name the run."""
     children = [
@@ -140,5 +146,4 @@ def next_command(run: Run, folder: Path) -> str:
         return f"ratioflow status {shlex.quote(str(folder.with_name(children[-1].id)))}"
     if any(approval.run_id == run.id for approval in read_approvals(run.folder.parent)):
         return f"ratioflow export {shlex.quote(str(folder))} --to completed.csv"
-    verb = "approve" if run.manifest.status == "complete" else "rerun"
-    return f"ratioflow {verb} {shlex.quote(str(folder))}"
+    return first_command(run, folder)

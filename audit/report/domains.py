@@ -39,7 +39,8 @@ def _packed(data: Any) -> Markup:
 
 
 def _digits(column: str, digits: int) -> str:
-    return f"format('{{:.{digits}g}}', {column})::DOUBLE"
+    """Null for what has overflowed, which JSON cannot hold."""
+    return f"if(abs({column}) < 1e308, format('{{:.{digits}g}}', {column})::DOUBLE, NULL)"
 
 
 def _choose_domains(subject: Subject, most: int) -> pa.Table:
@@ -113,5 +114,5 @@ def explorer(subject: Subject) -> Explorer:
     while len(tables) > 0.7 * MOST_BYTES and len(domains) > 1:
         domains, tables = _tables(subject, len(domains) * 2 // 3)
     points = sample_points(subject, domains, room=(MOST_BYTES - len(tables)) * 3 // 4)
-    total = len(subject.census.domain_codes)
+    total = subject.rows("SELECT count(DISTINCT (level, domain)) AS n FROM domains")[0]["n"]
     return Explorer(tables, _packed(points), len(domains), total, points["plotted"])

@@ -1,6 +1,5 @@
 """A report for someone outside the run's folder."""
 
-import shutil
 from pathlib import Path
 
 from ratiocore.errors import InputError
@@ -10,13 +9,21 @@ from ratioflow.audit.store.runs import REPORT, Run
 from ratioflow.intake.checksum import sha256
 
 
+def _whole_report(run: Run, spill: Path) -> str:
+    from ratioflow.audit.report.document import whole_report  # slow to import
+    from ratioflow.audit.report.subject import Subject
+
+    for name, checksum in run.manifest.checksums.items():
+        file = run.folder / name
+        if name != REPORT and not (file.is_file() and sha256(file) == checksum):
+            raise InputError(f"{file} is missing or altered. Restore it from a backup.")
+    with run.connect(spill=spill) as connection:
+        return whole_report(Subject(connection, run, run.folder))
+
+
 def hand_out(run: Run, to: Path, shareable: bool) -> None:
-    """The whole report is the stored one, as the run before may be gone by now."""
-    stored = run.folder / REPORT
+    if to.suffix.lower() not in (".html", ".htm"):
+        raise InputError(f"{to}: the name must end in .html.")
     with writing(run, to, 0o644 if shareable else 0o600) as draft:
-        if shareable:
-            draft.write_text(shareable_report(run), encoding="utf-8")
-        elif stored.is_file() and sha256(stored) == run.manifest.checksums.get(REPORT):
-            shutil.copyfile(stored, draft)
-        else:
-            raise InputError(f"{stored} is missing or altered. Restore it from a backup.")
+        page = shareable_report(run) if shareable else _whole_report(run, draft.parent)
+        draft.write_text(page, encoding="utf-8")

@@ -10,21 +10,17 @@ from functools import cache
 from typing import Any
 
 import numpy as np
-import pandas as pd
 import pyarrow as pa
 from numpy.typing import NDArray
 
 from ratiocore.arrays import Floats, Ints
-from ratiocore.census.records import Census
 from ratiocore.estimators.estimator import Estimator
 from ratiocore.methods import method_named
-from ratiocore.settings import Rule
+from ratiocore.settings import Rule, earlier_terms
+from ratioflow.audit.report.drawing import Points, draw
 from ratioflow.audit.report.subject import Subject
 from ratioflow.intake.database import literal
 
-MOST_POINTS = 1000
-LEAST_POINTS = 60
-MOST_NAMED = 10
 LOW_WEIGHT = 0.8
 
 
@@ -40,69 +36,12 @@ class Role(IntEnum):
     IMPUTED = 6
 
 
-def quotas(records: Ints, room: int) -> Ints:
-    """Records to draw in each domain. When room is short, the last domains get none."""
-    for most in range(MOST_POINTS, LEAST_POINTS - 1, -10):
-        if (taken := np.minimum(records, most)).sum() <= room:
-            break
-    return np.where(np.cumsum(taken) <= room, taken, 0)
-
-
-def _drawn(census: Census, rates: Floats) -> tuple[Ints, Ints]:
-    """Domains and positions. A leaf is in hash order, so its first records are a random sample."""
-    sizes = np.diff(census.bounds)
-    domains, positions = [], []
-    for level in census.levels:
-        leaves, starts = level.members
-        leaves = leaves[starts[0] :]
-        homes = level.first + level.of_leaf[leaves]
-        ends = np.floor(np.cumsum(sizes[leaves] * rates[homes]) + 0.5).astype(np.int64)
-        taken = np.diff(ends, prepend=0)
-        domains.append(np.repeat(homes, taken))
-        positions.append(
-            np.repeat(census.bounds[leaves] - (ends - taken), taken) + np.arange(taken.sum())
-        )
-    return np.concatenate(domains), np.concatenate(positions)
-
-
-def _named(subject: Subject) -> pd.DataFrame:
-    """The records of the page's review list, the first few in each domain of each level."""
-    census = subject.census
-    ids = {item["row"]: item["id"] for item in subject.listed if item["row"] is not None}
-    positions = np.flatnonzero(np.isin(census.rows, np.fromiter(ids, census.rows.dtype)))
-    found = pd.DataFrame({"position": positions, "leaf": census.leaf_of(positions)})
-    found = found.set_index(census.rows[positions]).loc[list(ids)].assign(id=list(ids.values()))
-    homes = ((level, level.of_leaf[found["leaf"]]) for level in census.levels)
-    each = [found.assign(domain=level.first + home)[home >= 0] for level, home in homes]
-    return pd.concat(each).groupby("domain").head(MOST_NAMED)
-
-
-def _choose(subject: Subject, domains: pa.Table, room: int) -> tuple[Ints, Ints, dict[int, str]]:
-    """Each point's domain, by its place on the page, and its position; and the ids of some."""
-    census = subject.census
-    levels = {level.name: level for level in census.levels}
-    codes = {name: {code: n for n, code in enumerate(lv.codes)} for name, lv in levels.items()}
-    labels = zip(domains["level"].to_pylist(), domains["code"].to_pylist(), strict=True)
-    numbers = [levels[level].first + codes[level][code] for level, code in labels]
-    quota, place = np.zeros((2, len(census.domain_codes)), np.int64)
-    quota[numbers] = quotas(domains["records"].to_numpy(), room)
-    place[numbers] = np.arange(len(numbers))
-    named = _named(subject)
-    named = named[quota[named["domain"]] > 0]
-    records = census.roll_up(np.diff(census.bounds))
-    set_aside = np.bincount(named["domain"], minlength=len(quota)) * (quota < records)
-    homes, positions = _drawn(census, (quota - set_aside) / records)
-    named_keys = place[named["domain"]] * len(census) + named["position"].to_numpy()
-    keys = np.sort(pd.unique(np.append(place[homes] * len(census) + positions, named_keys)))
-    ids = dict(zip(np.searchsorted(keys, named_keys).tolist(), named["id"], strict=True))
-    return keys // len(census), keys % len(census), ids
-
-
 @cache
 def _estimator(weight: Any, c: float | None) -> Estimator:
     return Estimator(weight=weight, c=c)
 
 
+@np.errstate(over="ignore")  # an infinite limit excludes nobody
 def _donor_roles(fits: pa.Table, places: Ints, x: Floats, y: Floats) -> NDArray[np.uint8]:
     """What each of these donors was to the fit of its domain, by the limits that `fits` holds."""
 
@@ -141,10 +80,9 @@ def _halved(amounts: Floats) -> str:
 
 
 class _Sample:
-    def __init__(self, subject: Subject, places: Ints, positions: Ints) -> None:
-        self.subject, self.places, self.positions = subject, places, positions
-        self.amounts = cache(lambda column: subject.census.amounts[column][positions])
-        self.record, self.rows = pd.factorize(subject.census.rows[positions])
+    def __init__(self, subject: Subject, points: Points) -> None:
+        self.subject, self.places, self.amounts = subject, points.places, cache(points.amounts)
+        self.record, self.rows = points.records, points.rows
         sampled = pa.table({"row": self.rows, "record": np.arange(len(self.rows))})
         subject.connection.register("sampled", sampled)
 
@@ -170,9 +108,10 @@ class _Sample:
         donors = np.flatnonzero((x > 0) & (y >= (-np.inf if rule.signed else 0)))
         roles = np.zeros(len(x), np.uint8)
         roles[donors] = _donor_roles(fits, self.places[donors], x[donors], y[donors])
-        for column in self.subject.census.barred.keys() & {predictor, rule.target}:
-            barred = np.isin(self.positions[donors], self.subject.census.barred[column])
-            roles[donors[barred]] = Role.BARRED
+        columns = ", ".join(map(literal, [rule.target, predictor, *earlier_terms(predictor)[1:]]))
+        edited = self.subject.connection.execute(f"""SELECT record FROM edits
+            JOIN sampled USING (row) WHERE "column" IN ({columns})""").fetchnumpy()["record"]
+        roles[donors[np.isin(self.record[donors], edited)]] = Role.BARRED
         return roles
 
 
@@ -181,8 +120,8 @@ def sample_points(subject: Subject, domains: pa.Table, room: int) -> dict[str, A
     rules = [rule for rule in subject.run.settings.rules.values() if rule.predictors]
     columns = list(dict.fromkeys(c for rule in rules for c in (rule.target, *rule.predictors)))
     each = 2 * len(columns) + sum(len(rule.predictors) for rule in rules) / 2
-    places, positions, ids = _choose(subject, domains, int(room / max(each, 10)))
-    sample = _Sample(subject, places, positions)
+    points = draw(subject, domains, columns, int(room / max(each, 10)))
+    sample, places = _Sample(subject, points), points.places
     amounts = {column: sample.amounts(column) for column in columns}
     plots = []
     for rule in rules:
@@ -197,7 +136,7 @@ def sample_points(subject: Subject, domains: pa.Table, room: int) -> dict[str, A
         "starts": np.searchsorted(places, np.arange(len(domains) + 1)).tolist(),
         "plotted": int(places.max(initial=-1)) + 1,
         "low_weight": LOW_WEIGHT,
-        "ids": ids,
+        "ids": points.ids,
         "amounts": [[column, _halved(values)] for column, values in amounts.items()],
         "plots": plots,
     }

@@ -8,17 +8,13 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-import duckdb
-
-from ratiocore.errors import InputError
 from ratiocore.methods import method_named
-from ratioflow.audit.read.diff import compare
 from ratioflow.audit.read.review import MEANINGS
-from ratioflow.audit.read.summary import next_command
+from ratioflow.audit.read.summary import first_command
+from ratioflow.audit.report.comparison import read_changes
 from ratioflow.audit.report.domains import explorer
 from ratioflow.audit.report.subject import Excerpt, Subject
 from ratioflow.audit.report.targets import sources_of
-from ratioflow.audit.store.runs import Run
 from ratioflow.intake.database import name
 
 Values = dict[str, Any]
@@ -50,7 +46,7 @@ def verdict(subject: Subject) -> Values:
         "targets": summary.targets,
         "failed": Excerpt(summary.failed[:MOST_ROWS], len(summary.failed)),
         "concerns": summary.concerns,
-        "command": next_command(subject.run, subject.folder),
+        "command": first_command(subject.run, subject.folder),
     }
 
 
@@ -126,14 +122,8 @@ def findings(subject: Subject) -> Values:
 
 @section("Changes")
 def changes(subject: Subject) -> Values:
-    values: Values = {"before": subject.before, "difference": None, "most": MOST_CHANGES}
-    if subject.before is None:
-        return values
-    try:
-        difference = compare(subject.connection, subject.run, Run.open(subject.before))
-    except (InputError, FileNotFoundError, duckdb.Error):
-        return values  # damage to an earlier run must not stop this one; the page says so
-    return values | {"difference": difference}
+    stored = read_changes(subject.run)
+    return {"stored": bool(stored), "before": None, "most": MOST_CHANGES} | stored
 
 
 @section("Provenance")

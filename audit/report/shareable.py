@@ -1,6 +1,8 @@
 """The report for people who may not see records: counts and rates, of large domains only.
 
-What is not gathered here cannot reach the page.
+What is not gathered here cannot reach the page. No figure is made from amounts, not even a rounded
+share: with the published totals, the shares of two runs that are one return apart give that return.
+Nor are findings counted, as one more zero or negative value would be that return's.
 """
 
 from collections import defaultdict
@@ -22,7 +24,6 @@ MOST_CELLS = 100_000
 
 Row = dict[str, Any]
 Label = tuple[str, str]
-Counts = tuple[int, ...]
 TOP = (ALL, ALL)
 
 
@@ -46,59 +47,37 @@ def nested_parents(connection: Connection, levels: list[str]) -> dict[Label, Lab
     return parents
 
 
-def disclosable(sizes: Mapping[Label, Counts], parents: Mapping[Label, Label]) -> set[Label]:
-    """Domains with no few in any count, which leave none or no few when taken from their parent."""
+def disclosable(sizes: Mapping[Label, int], parents: Mapping[Label, Label]) -> set[Label]:
+    """Domains of many businesses, which leave none or many when taken from their parent."""
     children = defaultdict(list)
     for child, parent in parents.items():
-        if child in sizes and min(sizes[child]) >= FEW:
+        if sizes.get(child, 0) >= FEW:
             children[parent].append(child)
-    shown = [TOP] if min(sizes.get(TOP, [0])) >= FEW else []
+    shown = [TOP] if sizes.get(TOP, 0) >= FEW else []
     for parent in shown:
         siblings = sorted(children[parent], key=lambda label: (sizes[label], label))
-        rest = [n - sum(sizes[label][k] for label in siblings) for k, n in enumerate(sizes[parent])]
-        shown += siblings[1:] if rest[0] and min(rest) < FEW else siblings
+        rest = sizes[parent] - sum(sizes[label] for label in siblings)
+        shown += siblings[1:] if 0 < rest < FEW else siblings
     return set(shown)
 
 
-def with_shares(domains: Mapping[Label, Row], parents: Mapping[Label, Label]) -> set[Label]:
-    """Of the domains that are shown, those whose share of the total is.
-
-    With published totals, a share gives the imputed sum and the reported sum. The latter is known
-    already of a domain with nothing imputed, so its reporters hide no others.
-    """
-    hiding = {label: domain["reported"] for label, domain in domains.items()}
-    whole = {label for label, domain in domains.items() if not domain["imputed"]}
-    for label in (label for label in whole if parents.get(label) not in whole):
-        above = label
-        while above in parents:
-            hiding[above := parents[above]] -= domains[label]["reported"]
-    sizes = {label: (domain["imputed"], hiding[label]) for label, domain in domains.items()}
-    return whole | disclosable(sizes, parents)
-
-
 def _cell(domain: Row) -> Row:
-    share, decimals = domain["imputed_share"], 3 if domain["level"] == ALL else 2
-    return {
-        **{key: domain[key] for key in ("target", "reported", "imputed", "unfilled")},
-        "share": None if share is None else round(share, decimals),
-    }
+    return {key: domain[key] for key in ("target", "reported", "imputed", "unfilled")}
 
 
 def _disclosed(connection: Connection, targets: list[str], levels: list[str]) -> dict[Label, Any]:
     """Each domain's name, parent and cells. A target counts the businesses that it applies to."""
     parents = nested_parents(connection, levels)
     found: dict[str, dict[Label, Row]] = {target: {} for target in targets}
-    query = """SELECT target, level, domain, name, reported, imputed, unfilled, imputed_share
+    query = """SELECT target, level, domain, name, reported, imputed, unfilled
         FROM domains LEFT JOIN domain_names USING (level, domain)"""
     for row in rows(connection, query):
         found[row["target"]][row["level"], row["domain"]] = row
     cells: dict[Label, list[Row]] = {label: [] for label in [TOP, *parents]}
     for domains in found.values():
-        sizes = {at: (d["reported"] + d["imputed"] + d["unfilled"],) for at, d in domains.items()}
-        shown = {label: domains[label] for label in disclosable(sizes, parents)}
-        safe = with_shares(shown, parents)
-        for label, domain in shown.items():
-            cells[label].append(domain if label in safe else domain | {"imputed_share": None})
+        sizes = {at: d["reported"] + d["imputed"] + d["unfilled"] for at, d in domains.items()}
+        for label in disclosable(sizes, parents):
+            cells[label].append(domains[label])
     return {label: (parents.get(label), shown) for label, shown in cells.items() if shown}
 
 
@@ -113,8 +92,8 @@ def shareable_report(run: Run) -> str:
         sources = sources_of(connection)
         findings = rows(
             connection,
-            """SELECT expectation, "column", severity, sum(count) AS count FROM findings
-            GROUP BY ALL ORDER BY ALL""",
+            f"""SELECT expectation, "column", severity FROM findings
+            GROUP BY ALL HAVING sum(count) >= {FEW} ORDER BY ALL""",
         )
         total = rows(connection, "SELECT count(DISTINCT (level, domain)) AS n FROM domains")[0]["n"]
     kept = list(disclosed.items())[: MOST_CELLS // len(facts["targets"])]

@@ -5,7 +5,6 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from ratiocore.census.records import Census
 from ratioflow.audit.read.summary import Summary, summarise
 from ratioflow.audit.store.runs import Run, rows
 from ratioflow.intake.database import Connection
@@ -35,9 +34,7 @@ def excerpt(connection: Connection, query: str, most: int) -> Excerpt:
 class Subject:
     connection: Connection
     run: Run
-    folder: Path  # where the run will be published
-    before: Path | None  # the run to compare it with
-    census: Census
+    folder: Path  # where the run is, or will be, published
 
     def rows(self, query: str) -> list[Row]:
         return rows(self.connection, query)

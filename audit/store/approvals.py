@@ -1,13 +1,13 @@
 """The log of who signed which run off. It is only ever appended to."""
 
 import json
-import os
 from dataclasses import asdict, dataclass
 from datetime import UTC, datetime
 from pathlib import Path
 
 from ratiocore.errors import InputError
-from ratioflow.audit.store.folder import point
+from ratioflow.audit.store.folder import append_line, flush, point
+from ratioflow.audit.store.links import link_to, rename_links
 from ratioflow.audit.store.runs import APPROVED, MANIFEST, Run
 from ratioflow.intake.checksum import sha256
 
@@ -38,12 +38,14 @@ def read_approvals(out: Path) -> list[Approval]:
 
 def approve(run: Run, by: str, account: str, note: str) -> Approval:
     """The folder of runs must be locked."""
+    out = run.folder.parent
+    if run.folder.name != run.id:
+        raise InputError(f"{run.folder} is a copy of run {run.id}. Approve the run itself.")
+    link = link_to(APPROVED, run)
+    rename_links(out)
     now = datetime.now(UTC).isoformat(timespec="seconds")
     approval = Approval(run.id, by, account, now, sha256(run.folder / MANIFEST), note)
-    handle = os.open(run.folder.parent / LOG, os.O_WRONLY | os.O_APPEND | os.O_CREAT, 0o640)
-    with os.fdopen(handle, "a", encoding="utf-8") as log:
-        log.write(json.dumps(asdict(approval), ensure_ascii=False) + "\n")
-        log.flush()
-        os.fsync(handle)
-    point(APPROVED, run)
+    append_line(out / LOG, json.dumps(asdict(approval), ensure_ascii=False))
+    point(link, run)
+    flush(out)
     return approval

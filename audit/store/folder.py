@@ -1,70 +1,19 @@
 """Changes to the folder of runs. Each is one rename, made while the folder is locked."""
 
-import fcntl
 import os
 import shutil
 import stat
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
-from ratiocore.errors import InputError
+from ratioflow.audit.store.links import link_to, rename_links
+from ratioflow.audit.store.lock import unfinished
 from ratioflow.audit.store.runs import LATEST, MANIFEST, Manifest, Run, rejection_note
 from ratioflow.intake.checksum import sha256
 
-UNFINISHED = ".unfinished-"
-"""Starts the name of whatever is not a run yet, or no longer."""
-
-
-def _take_turn(path: Path, say: Callable[[str], None]) -> int:
-    handle = os.open(path, os.O_RDONLY)
-    try:
-        fcntl.flock(handle, fcntl.LOCK_EX | fcntl.LOCK_NB)
-    except BlockingIOError:
-        say(f"Waiting for the run that is using {path}")
-        fcntl.flock(handle, fcntl.LOCK_EX)
-    return handle
-
-
-@contextmanager
-def alone_with(config: Path, say: Callable[[str], None]) -> Iterator[None]:
-    """Runs of one configuration take turns, whatever their folders. Take this lock first."""
-    handle = _take_turn(config, say)
-    try:
-        yield
-    finally:
-        os.close(handle)
-
-
-def _lock(out: Path, say: Callable[[str], None]) -> int:
-    try:
-        out.mkdir(mode=0o700, parents=True, exist_ok=True)
-    except (FileExistsError, NotADirectoryError, PermissionError) as error:
-        raise InputError(f"{out}: {error.strerror}. Name a folder for runs with --out.") from None
-    handle = _take_turn(out, say)
-    with suppress(FileNotFoundError):
-        if os.path.samestat(os.fstat(handle), out.stat()):
-            return handle
-    os.close(handle)  # whoever held it has removed the folder
-    return _lock(out, say)
-
-
-@contextmanager
-def locked(out: Path, say: Callable[[str], None]) -> Iterator[None]:
-    """Wait for any other writer, then clear away what a killed one left behind.
-
-    The system frees the lock when its process ends, however that happens.
-    """
-    existed, handle = out.exists(), _lock(out, say)
-    try:
-        for left in out.glob(f"{UNFINISHED}*"):
-            left.unlink() if left.is_symlink() else shutil.rmtree(left)
-        yield
-    finally:
-        if not existed and not any(out.iterdir()):
-            out.rmdir()
-        os.close(handle)
+REGISTER = ".published"
+"""Lists the runs that were made in this folder. A run that was copied into it is not there."""
 
 
 def flush(path: Path) -> None:
@@ -76,17 +25,41 @@ def flush(path: Path) -> None:
         os.close(handle)
 
 
-def point(link: str, run: Run) -> None:
-    out = run.folder.parent
-    (draft := out / f"{UNFINISHED}{link}").symlink_to(run.folder.name)
-    draft.replace(out / link)
-    flush(out)
+def append_line(log: Path, line: str) -> None:
+    """Whole or not at all. The log is as open to a group as its folder is."""
+    handle = os.open(log, os.O_WRONLY | os.O_APPEND | os.O_CREAT, 0o640)
+    with os.fdopen(handle, "ab", buffering=0) as file:
+        size, data = os.fstat(file.fileno()).st_size, f"{line}\n".encode()
+        if not size and log.parent.stat().st_mode & stat.S_IWGRP:
+            log.chmod(0o660)
+        try:
+            while data:
+                data = data[file.write(data) :]
+            os.fsync(file.fileno())
+        except OSError:
+            file.truncate(size)
+            raise
+
+
+def made_here(out: Path) -> set[str]:
+    register = out / REGISTER
+    return set(register.read_text("ascii", "replace").split()) if register.exists() else set()
+
+
+def point(link: Path, run: Run) -> None:
+    (private := unfinished(link.parent)).mkdir()
+    try:
+        (private / "link").symlink_to(run.id)
+        (private / "link").replace(link)
+    finally:
+        shutil.rmtree(private)
 
 
 def seal(draft: Path, manifest: Manifest, out: Path) -> Run:
     """Checksum a finished folder, make it read-only, and let it appear as a run."""
     files = sorted(file for file in draft.iterdir() if file.name != MANIFEST)
     manifest = replace(manifest, checksums={file.name: sha256(file) for file in files})
+    (draft / MANIFEST).chmod(0o600)  # an earlier attempt may have got further
     manifest.write(draft)
     shared = out.stat().st_mode & stat.S_ISGID  # how an office opens a folder to one group
     for file in draft.iterdir():
@@ -94,13 +67,21 @@ def seal(draft: Path, manifest: Manifest, out: Path) -> Run:
         file.chmod(0o440 if shared else 0o400)
     draft.chmod(0o750 if shared else 0o700)
     flush(draft)
+    append_line(out / REGISTER, manifest.run_id)
     run = Run(draft.rename(out / manifest.run_id), manifest)
-    flush(out)
-    if manifest.status == "complete":
-        point(LATEST, run)
-    rejection_note(out, run.configuration_file).unlink(missing_ok=True)
+    try:
+        flush(out)
+        rename_links(out)
+        if manifest.status == "complete":
+            point(link_to(LATEST, run), run)
+    except Exception:  # the command will say that nothing was published, so nothing must be
+        run.folder.rename(draft)
+        raise
+    with suppress(OSError):
+        rejection_note(out, run.configuration_file).unlink(missing_ok=True)
+        flush(out)
     return run
 
 
 def delete(run: Run) -> None:
-    shutil.rmtree(run.folder.rename(run.folder.with_name(UNFINISHED + run.folder.name)))
+    shutil.rmtree(run.folder.rename(unfinished(run.folder.parent)))

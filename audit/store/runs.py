@@ -2,6 +2,8 @@
 
 import json
 import os
+import re
+import tomllib
 from dataclasses import asdict, dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -9,19 +11,23 @@ from typing import TYPE_CHECKING, Any
 
 import duckdb
 
-from ratiocore.errors import InputError
+from ratiocore.errors import InputError, some
 from ratioflow.intake.database import Connection, connect
 
 if TYPE_CHECKING:
     from ratioflow.intake.config.document import Document
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 DATABASE = "audit.duckdb"
 MANIFEST = "manifest.json"
 CONFIGURATION = "config.toml"
+SETTINGS = "settings.json"
+CHANGES = "changes.json"
 VALIDATION = "validation.json"
 REPORT = "report.html"
+
+RUN_ID = re.compile(r"\d{8}T\d{6}-[0-9a-f]{4}")
 
 LATEST = "latest"
 APPROVED = "approved"
@@ -49,6 +55,28 @@ class Manifest:
         (folder / MANIFEST).write_text(text + "\n", encoding="utf-8")
 
 
+def _not_a_run(folder: Path) -> InputError:
+    if folder.name in (LATEST, APPROVED):
+        links = sorted(link for link in folder.parent.glob(f"{folder.name}-*") if link.is_symlink())
+        if links:
+            return InputError(
+                f"Several configurations share {folder.parent}, so each has a link of its own. "
+                f"Name the one that you mean: {some(links, 20)}."
+            )
+    return InputError(
+        f"{folder} is not a run. Name a run's folder, such as runs/{LATEST}, the newest "
+        "complete one. `ratioflow status runs` lists them."
+    )
+
+
+def enclosing_run(place: Path) -> Path | None:
+    """The run that `place` is, or lies in."""
+    for folder in (place.resolve(), *place.resolve().parents):
+        if (folder / MANIFEST).exists() and (folder / DATABASE).exists():
+            return folder
+    return None
+
+
 @dataclass(frozen=True)
 class Run:
     folder: Path
@@ -61,10 +89,7 @@ class Run:
             if stored["format_version"] <= FORMAT_VERSION:
                 return cls(folder.resolve(), Manifest(**stored))
         except (FileNotFoundError, NotADirectoryError):
-            raise InputError(
-                f"{folder} is not a run. Name a run's folder, such as runs/{LATEST}, the newest "
-                "complete one. `ratioflow status runs` lists them."
-            ) from None
+            raise _not_a_run(folder) from None
         except (ValueError, KeyError, TypeError):
             raise InputError(
                 f"{folder / MANIFEST} is damaged. Restore it from a backup, or move the run away."
@@ -83,7 +108,7 @@ class Run:
     def configuration(self) -> str:
         return (self.folder / CONFIGURATION).read_text(encoding="utf-8")
 
-    @property
+    @cached_property
     def configuration_file(self) -> Path:
         """Where that text is kept now. A project that was copied or moved has its own."""
         near = Path(os.path.normpath(self.folder.parent / self.manifest.configuration_from_runs))
@@ -91,9 +116,18 @@ class Run:
 
     @cached_property
     def settings(self) -> "Document":
-        from ratioflow.intake.config.document import parse_config
+        """A run of format 1 has only its configuration, so it takes this version's defaults."""
+        from ratioflow.audit.store.settings import restored
+        from ratioflow.intake.config.document import Document
 
-        return parse_config(self.configuration, self.folder / CONFIGURATION).settings
+        file = self.folder / (SETTINGS if self.manifest.format_version > 1 else CONFIGURATION)
+        try:
+            text = file.read_text(encoding="utf-8")
+            if file.name == SETTINGS:
+                return restored(Document, **json.loads(text))
+            return restored(Document, given := tomllib.loads(text), given)
+        except (FileNotFoundError, ValueError, TypeError):
+            raise InputError(f"{file} is missing or damaged. Restore it from a backup.") from None
 
     def connect(self, spill: Path | None = None) -> Connection:
         try:
@@ -113,9 +147,14 @@ def rows(connection: Connection, query: str) -> list[dict[str, Any]]:
 
 
 def runs_in(out: Path, configuration: Path | None = None) -> list[Run]:
-    """Oldest first; all of them, or those of one configuration file."""
+    """Oldest first; all of them, or those of one configuration file.
+
+    A link to a run, or a copy under another name, is the user's own and does not count.
+    """
     folders = [found.parent for found in out.glob(f"[0-9]*/{MANIFEST}")]
-    runs = sorted(map(Run.open, folders), key=lambda run: run.manifest.started)
+    opened = [Run.open(f) for f in folders if RUN_ID.fullmatch(f.name) and not f.is_symlink()]
+    runs = [run for run in opened if run.id == run.folder.name]
+    runs.sort(key=lambda run: run.manifest.started)
     if configuration is None:
         return runs
     return [run for run in runs if run.configuration_file == configuration]

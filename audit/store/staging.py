@@ -13,23 +13,24 @@ from pathlib import Path
 from typing import Any
 
 from ratiocore.arrays import Floats
-from ratioflow.audit.store.folder import UNFINISHED
+from ratioflow.audit.store.lock import unfinished
 from ratioflow.audit.store.runs import DATABASE
 from ratioflow.intake.config.document import Config
-from ratioflow.intake.database import Connection, connect
+from ratioflow.intake.database import Connection, connect, literal
 
 ALIGNMENT = 64
 
 
 @dataclass(frozen=True)
 class Staging:
-    out: Path
+    root: Path
     run_id: str
     started: datetime
 
     @property
-    def root(self) -> Path:
-        return self.out / f"{UNFINISHED}{self.run_id}"
+    def out(self) -> Path:
+        """The folder of runs."""
+        return self.root.parent
 
     @property
     def draft(self) -> Path:
@@ -44,6 +45,12 @@ class Staging:
     def config(self) -> Config:
         config: Config = self.get("config")
         return config
+
+    def create_database(self) -> None:
+        """In the format of DuckDB 1.0, which a file keeps, so that older clients can open it."""
+        with connect() as connection:
+            file = literal(str(self.draft / DATABASE))
+            connection.execute(f"ATTACH {file} AS audit (STORAGE_VERSION 'v1.0.0')")
 
     def connect(self, ample: bool = False) -> Connection:
         operation = self.config.settings.run
@@ -103,7 +110,7 @@ class StagedAmounts(Mapping[str, Floats]):
 def staged(out: Path, config: Config) -> Iterator[Staging]:
     """A new staging folder, removed at the end. `out` must be locked."""
     now = datetime.now(UTC)
-    staging = Staging(out.resolve(), f"{now:%Y%m%dT%H%M%S}-{secrets.token_hex(2)}", now)
+    staging = Staging(unfinished(out.resolve()), f"{now:%Y%m%dT%H%M%S}-{secrets.token_hex(2)}", now)
     try:
         for folder in (staging.root, staging.draft, staging.scratch):
             folder.mkdir(mode=0o700)
@@ -112,5 +119,5 @@ def staged(out: Path, config: Config) -> Iterator[Staging]:
     finally:
         root = staging.root
         with suppress(OSError):  # so that a task that outlives Ctrl-C can add nothing to it
-            root = root.rename(f"{root}-gone")
+            root = root.rename(unfinished(out))
         shutil.rmtree(root, ignore_errors=True)

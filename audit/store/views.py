@@ -1,8 +1,9 @@
-"""The audit tables that are views, as a census would have millions of rows in each."""
+"""The audit tables that are views, as a census would have millions of rows in each.
 
-from collections.abc import Iterator
+They are stored in the run, where DuckDB 1.x must be able to bind them: write CASE, never if().
+"""
 
-from ratiocore.settings import ALL, REPLACING, Rule, earlier_terms, status_of
+from ratiocore.settings import ALL, REPLACING, earlier_terms, status_of
 from ratioflow.intake.config.document import Document
 from ratioflow.intake.database import Connection, column_types, literal, name
 from ratioflow.intake.load.placing import finest_domain
@@ -21,17 +22,24 @@ def code_column(place: int) -> str:
 
 
 def _edited(connection: Connection, columns: list[str]) -> tuple[dict[str, str], str]:
-    """SQL for each column of `records r` after edits, and the joins that this takes."""
+    """SQL for each column of `records r` after edits, and the join that this takes.
+
+    It is one join for all columns, since each join holds megabytes however few its rows.
+    """
     query = f'SELECT DISTINCT "column" FROM edits WHERE {REPLACED}'
     edited = {column for (column,) in connection.execute(query).fetchall()}
-    values, joins = {}, ""
+    values, gathered = {}, []
     for n, column in enumerate(columns):
         values[column] = f"r.{name(column)}"
         if column in edited:
-            values[column] = f"if(e{n}.row IS NULL, r.{name(column)}, e{n}.value)"
-            joins += f""" LEFT JOIN (FROM edits WHERE "column" = {literal(column)} AND {REPLACED})
-                e{n} ON e{n}.row = r.__row"""
-    return values, joins
+            own = f'"column" = {literal(column)}'
+            gathered.append(f"bool_or({own}) AS has_{n}")
+            gathered.append(f"max(CASE WHEN {own} THEN value END) AS value_{n}")
+            values[column] = f"CASE WHEN e.has_{n} THEN e.value_{n} ELSE r.{name(column)} END"
+    if not gathered:
+        return values, ""
+    by_row = f"SELECT row, {', '.join(gathered)} FROM edits WHERE {REPLACED} GROUP BY row"
+    return values, f" LEFT JOIN ({by_row}) e ON e.row = r.__row"
 
 
 def _inputs(connection: Connection, settings: Document, extract: Extract) -> str:
@@ -66,7 +74,7 @@ def _completed(connection: Connection, settings: Document, extract: Extract) -> 
     for n, target in enumerate(targets):
         joins += f""" LEFT JOIN (FROM imputations WHERE target = {literal(target)}) i{n}
             ON i{n}.row = r.__row"""
-        values[target] = f"if(i{n}.row IS NULL, r.{name(target)}, i{n}.value)"
+        values[target] = f"CASE WHEN i{n}.row IS NULL THEN r.{name(target)} ELSE i{n}.value END"
         statuses[status_of(target)] = status(f"r.{name(target)}", f"i{n}")
     shown = {column: values[column] for column in extract.columns} | statuses
     return f"""SELECT {", ".join(f"{sql} AS {name(column)}" for column, sql in shown.items())}
@@ -81,41 +89,53 @@ STEPS = """
     UNION ALL BY NAME FROM later_steps"""
 
 
-def _exclusions_of(rule: Rule, predictor: str, levels: list[str]) -> Iterator[str]:
-    """The records outside the limits that `fits` holds. ratiocore set those limits."""
-    x, y = f"r.{name(predictor)}", f"r.{name(rule.target)}"
-    edited = ", ".join(map(literal, [rule.target, predictor, *earlier_terms(predictor)[1:]]))
-    for place, level in enumerate(levels):
-        yield f"""
-            SELECT r.__id AS id, r.__row AS row, f.target, f.predictor, f.level, f.domain, CASE
-                WHEN e.operation = 'bar' THEN 'barred by a decision'
-                WHEN e.operation = 'not applicable' THEN 'not applicable'
-                WHEN e.operation IS NOT NULL THEN 'edited'
-                WHEN {y} <> 0 AND (abs({y}) > f.highest_ratio * {x}
-                    OR abs({y}) < f.lowest_ratio * {x}) THEN 'gross error'
-                WHEN {x} > f.fence_x THEN 'above the fence on x'
-                WHEN abs({y}) > f.fence_y THEN 'above the fence on y'
-            END AS reason, f.run_id
-            FROM inputs r JOIN fits f ON f.domain = r.{code_column(place)}
-            LEFT JOIN (SELECT row, min(operation) AS operation FROM edits
-                WHERE "column" IN ({edited}) GROUP BY row) e ON e.row = r.__row
-            WHERE f.target = {literal(rule.target)} AND f.predictor = {literal(predictor)}
-                AND f.level = {literal(level)}
-                AND {x} > 0 AND {y} {"IS NOT NULL" if rule.signed else ">= 0"}"""
-
-
 def _exclusions(settings: Document) -> str:
-    """A fit from an earlier run saw the `revised` records otherwise: their rows are stored."""
-    levels = [ALL, *settings.level_names]
-    parts = [
-        part
-        for rule in settings.rules.values()
-        for predictor in rule.predictors
-        for part in _exclusions_of(rule, predictor, levels)
-    ]
-    if not parts:
+    """The records outside the limits that `fits` holds. ratiocore set those limits.
+
+    Each record is spread over the pairs of a target and a predictor, and over the levels, so that
+    the number of joins does not grow with the form. A fit from an earlier run saw the `revised`
+    records otherwise: their rows are stored.
+    """
+    pairs = [(rule, predictor) for rule in settings.rules.values() for predictor in rule.predictors]
+    if not pairs:
         return "FROM revised_exclusions"
-    return f"""FROM ({" UNION ALL ".join(parts)}) ANTI JOIN revised USING (run_id, id)
+    fitted = ", ".join(
+        f"({n}, {literal(rule.target)}, {literal(x)}, {int(bool(rule.signed))})"
+        for n, (rule, x) in enumerate(pairs)
+    )
+    rests_on = ", ".join(
+        f"({n}, {literal(column)})"
+        for n, (rule, x) in enumerate(pairs)
+        for column in (rule.target, x, *earlier_terms(x)[1:])
+    )
+    levels = [ALL, *settings.level_names]
+    placed = f"""SELECT __id, __row, {", ".join(map(code_column, range(len(levels))))},
+        unnest({list(range(len(pairs)))}) AS __pair,
+        unnest([{", ".join(name(x) for _, x in pairs)}]) AS __x,
+        unnest([{", ".join(name(rule.target) for rule, _ in pairs)}]) AS __y FROM inputs"""
+    donors = f"""SELECT __id AS id, __row AS row, __pair AS pair, __x AS x, __y AS y, operation,
+            unnest({list(range(len(levels)))}) AS depth,
+            unnest([{", ".join(map(code_column, range(len(levels))))}]) AS domain
+        FROM ({placed}) LEFT JOIN (SELECT row, pair, min(operation) AS operation FROM edits
+            JOIN (VALUES {rests_on}) rests_on(pair, "column") USING ("column") GROUP BY row, pair) e
+            ON e.row = __row AND e.pair = __pair
+        WHERE __x > 0 AND __y IS NOT NULL"""
+    depths = ", ".join(f"({n}, {literal(level)})" for n, level in enumerate(levels))
+    limits = f"""SELECT * FROM fits
+        JOIN (VALUES {fitted}) fitted(pair, target, predictor, signed) USING (target, predictor)
+        JOIN (VALUES {depths}) depths(depth, level) USING (level)"""
+    judged = f"""
+        SELECT id, row, target, predictor, level, domain, CASE
+            WHEN operation = 'bar' THEN 'barred by a decision'
+            WHEN operation = 'not applicable' THEN 'not applicable'
+            WHEN operation IS NOT NULL THEN 'edited'
+            WHEN y <> 0 AND (abs(y) > highest_ratio * x OR abs(y) < lowest_ratio * x)
+                THEN 'gross error'
+            WHEN x > fence_x THEN 'above the fence on x'
+            WHEN abs(y) > fence_y THEN 'above the fence on y'
+        END AS reason, run_id
+        FROM ({donors}) JOIN ({limits}) USING (pair, depth, domain) WHERE y >= 0 OR signed = 1"""
+    return f"""FROM ({judged}) ANTI JOIN revised USING (run_id, id)
         WHERE reason IS NOT NULL UNION ALL BY NAME FROM revised_exclusions"""
 
 

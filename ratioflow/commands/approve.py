@@ -19,7 +19,7 @@ def command(
     """Verify a complete run, record who signs it off, and point runs/approved at it."""
     from ratioflow.audit.read.verify import verify
     from ratioflow.audit.store.approvals import approve
-    from ratioflow.audit.store.folder import locked
+    from ratioflow.audit.store.lock import locked
     from ratioflow.audit.store.runs import Run
     from ratioflow.flows.progress import say
     from ratioflow.terminal import print_json

@@ -15,9 +15,10 @@ def command(
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Only say what would go.")] = False,
     as_json: Json = False,
 ) -> None:
-    """Delete old runs, but never the latest, or one that was ever approved."""
-    from ratioflow.audit.store.folder import delete, locked
-    from ratioflow.audit.store.retention import expendable
+    """Delete old runs, but never one that is linked to or was ever approved."""
+    from ratioflow.audit.store.folder import delete
+    from ratioflow.audit.store.lock import locked
+    from ratioflow.audit.store.retention import expendable, not_ours
     from ratioflow.audit.store.runs import runs_in
     from ratioflow.flows.progress import say
     from ratioflow.terminal import print_json
@@ -25,6 +26,8 @@ def command(
     if not runs_in(folder):
         raise InputError(f"{folder} holds no runs. Name the folder that has them, such as runs.")
     with locked(folder, say):
+        for id, reason in not_ours(folder).items():
+            say(f"Leaving {id} alone: {reason}.")
         old = expendable(folder, keep)
         for run in old:
             say(f"{'Would delete' if dry_run else 'Deleting'} {run.id}")

@@ -12,7 +12,12 @@ def command(
     cron: Annotated[str, typer.Option(help='When to run, such as "0 2 * * *".')],
     timezone: Annotated[str, typer.Option(help="Of the schedule, such as Asia/Tokyo.")] = "UTC",
     out: Out = None,
-    port: Annotated[int, typer.Option(min=0, max=65535, help="Of its own server.")] = 4200,
+    port: Annotated[
+        int | None,
+        typer.Option(
+            min=0, max=65535, help="Of its own server.", show_default="4200, if it is free"
+        ),
+    ] = None,
     dask: Dask = None,
 ) -> None:
     """Run on a schedule, with Prefect's UI on loopback, or on the server at PREFECT_API_URL."""

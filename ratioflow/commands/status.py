@@ -12,6 +12,7 @@ PANEL = "Read a run"
 def _listing(out: Path) -> dict[str, Any]:
     from ratioflow.audit.read.summary import next_command
     from ratioflow.audit.store.approvals import read_approvals
+    from ratioflow.audit.store.links import link_endings
     from ratioflow.audit.store.runs import LATEST, REJECTION, runs_in
 
     runs, notes = runs_in(out), sorted(out.glob(REJECTION.format("*")))
@@ -19,13 +20,14 @@ def _listing(out: Path) -> dict[str, Any]:
         raise InputError(f"{out} holds no runs. `ratioflow run CONFIG` makes one.")
     approvers = {approval.run_id: approval.by for approval in read_approvals(out)}
     keys = ("run_id", "status", "started", "records", "failed_domains", "parent_run_id")
+    endings = link_endings(runs)
     waiting = runs and runs[-1].id not in approvers
     return {
         "runs": [
             {key: getattr(run.manifest, key) for key in keys}
             | {"folder": run.folder, "configuration": run.configuration_file}
             | {
-                "latest": (out / LATEST).resolve() == run.folder,
+                "latest": (out / f"{LATEST}{endings[run.id]}").resolve() == run.folder,
                 "approved_by": approvers.get(run.id),
             }
             for run in reversed(runs)

@@ -21,5 +21,6 @@ if __name__ == "__main__":
         return real(*arguments, **keywords)
 
     signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job ignores it
+    signal.signal(signal.SIGHUP, signal.SIG_DFL)  # and so does one under nohup
     setattr(pkgutil.resolve_name(module), function, strike)
     main()

@@ -47,7 +47,7 @@ def test_no_record_reaches_prefect_or_a_temporary_file(tmp_path):
 
     assert traces(home) == []
     assert [*temporary.iterdir(), *elsewhere.iterdir()] == []
-    with sqlite3.connect(home / "prefect.db") as database:
+    with sqlite3.connect(home / "ratioflow.db") as database:
         assert database.execute("SELECT state_name FROM flow_run").fetchall() == [("Failed",)] * 3
         tasks = dict(database.execute("SELECT name, state_name FROM task_run"))
         assert (tasks["fit sales at level 3"], tasks["publish"]) == ("Completed", "Completed")

@@ -1,5 +1,6 @@
 """Whatever strikes a run, no published run is damaged, nothing lingers, and the next run works."""
 
+import os
 import socket
 import subprocess
 import sys
@@ -30,7 +31,7 @@ def struck(stage, signal, config, env=None):
 
 
 def names(out):
-    return {path.name for path in out.iterdir()}
+    return {path.name for path in out.iterdir()} - {".published", ".ratioflow-lock"}
 
 
 def servers(home):
@@ -58,13 +59,34 @@ def test_a_signal_in_any_stage_publishes_nothing(ratioflow, tmp_path, signal):
     assert ratioflow("verify", good).code == 0
 
 
-@pytest.mark.parametrize("signal", ["SIGKILL", "SIGINT", "SIGTERM"])
+@pytest.mark.parametrize("signal", ["SIGKILL", "SIGINT", "SIGTERM", "SIGHUP"])
 def test_its_own_server_does_not_outlive_a_run(tmp_path, tmp_path_factory, signal):
     home = tmp_path_factory.getbasetemp() / "struck-home"
     ran = struck("fit", signal, write_project(tmp_path), environment(home))
     assert (ran.returncode != 0, "exclude" in ran.stderr) == (True, True), ran.stderr
     wait_for(lambda: not servers(home), 30)
     assert signal == "SIGKILL" or not (tmp_path / "runs").exists()
+
+
+@pytest.mark.parametrize(("signal", "status"), [("SIGTERM", 143), ("SIGHUP", 129)])
+@pytest.mark.parametrize("command", ["init", "export"])
+def test_a_signal_leaves_no_copy_of_the_records(ratioflow, tmp_path, command, signal, status):
+    run = ratioflow("run", write_project(tmp_path), "--json").folder
+    census().to_csv(extract := tmp_path / "packed.csv.gz", index=False)
+    (temporary := tmp_path / "tmp").mkdir()
+    arguments = {
+        "init": ["ratioflow.intake.load.ingest._write_names", signal, "init", extract],
+        "export": ["xlsxwriter.Workbook.close", signal, "export", run, "--to", tmp_path / "a.xlsx"],
+    }
+    before = sorted(tmp_path.rglob("*"))
+    ran = subprocess.run(
+        [sys.executable, Path(__file__).with_name("struck.py"), *arguments[command]],
+        env=os.environ | {"TMPDIR": str(temporary)},
+        capture_output=True,
+        timeout=200,
+    )
+    assert sorted(tmp_path.rglob("*")) == before
+    assert (ran.returncode, ran.stderr) == (status, b"")
 
 
 def test_two_runs_started_at_once_take_turns(ratioflow, tmp_path):

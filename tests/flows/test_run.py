@@ -53,7 +53,7 @@ def test_row_order_and_file_format_do_not_change_a_bit(ratioflow, ran, dirty, tm
 def test_the_run_is_whole_private_and_latest(ran):
     assert (ran.code, ran.json["status"]) == (0, "complete")
     out = ran.folder.parent
-    assert {path.name for path in out.iterdir()} == {ran.json["run_id"], "latest"}
+    assert {path.name for path in out.iterdir()} == {ran.json["run_id"], "latest", ".published"}
     assert (out / "latest").resolve() == ran.folder
     for path in (ran.folder, *ran.folder.iterdir()):
         assert stat.S_IMODE(path.stat().st_mode) & 0o077 == 0

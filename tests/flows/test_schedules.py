@@ -6,6 +6,7 @@ import subprocess
 import sys
 import threading
 import time
+from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -19,6 +20,7 @@ from prefect.deployments import run_deployment
 from harness import census, environment, query, spawn, wait_for, with_text, write_project
 from ratioflow.audit.store.runs import runs_in
 from ratioflow.flows.production import production
+from ratioflow.flows.schedule import serve
 
 DEPLOYMENTS = Path(__file__).parents[2] / "deployments" / "prefect.yaml"
 PREFECT = [sys.executable, "-m", "prefect"]
@@ -27,6 +29,31 @@ AT_ONCE = 'settle = "0s"'
 
 def scheduled(config):
     return production(str(config), scheduled=True, return_state=True)
+
+
+def stop(process, seconds):
+    """Ask a process to stop, then kill what is left of its family. True if nothing was."""
+    family = [parent := psutil.Process(process.pid), *parent.children(recursive=True)]
+    process.terminate()
+    _, left = psutil.wait_procs(family, seconds)
+    for member in left:
+        with suppress(psutil.NoSuchProcess):
+            for each in [*member.children(recursive=True), member]:
+                each.kill()
+    process.wait()
+    return not left
+
+
+def test_two_serves_of_like_named_configurations_keep_their_schedules(
+    server, tmp_path, monkeypatch
+):
+    monkeypatch.setattr("prefect.serve", lambda *deployments, **_: [d.apply() for d in deployments])
+    configs = [write_project(tmp_path / year / "census") for year in ("2025", "2026")]
+    for config in [*configs, configs[0]]:
+        serve(config, config.parent / "runs", "0 2 29 2 *", "UTC", 0, None)
+    with get_client(sync_client=True) as client:
+        served = [found.parameters.get("config", "") for found in client.read_deployments()]
+    assert sorted(file for file in served if str(tmp_path) in file) == list(map(str, configs))
 
 
 def test_the_whole_story_under_serve(ratioflow, tmp_path):
@@ -52,9 +79,8 @@ def test_the_whole_story_under_serve(ratioflow, tmp_path):
         assert password not in log.read_text()
         assert "3:012 (sales): line 107" in ratioflow("status", partial.folder).out
 
-        nightly, on_request = (
-            api.read_deployment_by_name(f"ratioflow-{flow}/{tmp_path.name} census").id
-            for flow in ("run", "rerun")
+        on_request, nightly = (
+            found.id for found in sorted(api.read_deployments(), key=lambda d: bool(d.schedules))
         )
 
         def at_rest():
@@ -65,11 +91,9 @@ def test_the_whole_story_under_serve(ratioflow, tmp_path):
         write_project(tmp_path, extract=AT_ONCE)
         api.create_flow_run_from_deployment(on_request, parameters={"run": str(partial.folder)})
         wait_for(lambda: "Completed" in states())
-        family = psutil.Process(serving.pid).children(recursive=True)
     finally:
-        serving.terminate()
-        serving.wait(60)
-    assert not psutil.wait_procs(family, 30)[1]
+        stopped_by_itself = stop(serving, 90)
+    assert stopped_by_itself
     assert query(out / "latest", "FROM run").parent_run_id[0] == partial.id
     difference = ratioflow("diff", partial.folder, out / "latest", "--json").json
     assert [(cell["domain"], cell["cells"]) for cell in difference["cells"]] == [("012", 11)]
@@ -101,8 +125,7 @@ def test_a_worker_runs_the_deployments_of_prefect_yaml(server, tmp_path):
             "ratioflow-rerun/on-request", parameters=again, **waiting
         ).state.is_completed()
     finally:
-        worker.terminate()
-        worker.wait(60)
+        stop(worker, 5)
     assert list(query(tmp_path / "runs" / "latest", "FROM run").redone[0]) == ["3:011", "3:012"]
 
 

@@ -104,7 +104,7 @@ def test_a_killed_study_resumes_to_the_same_bits_and_leaves_no_record(ratioflow,
     same_bits(resumed, ratioflow("simulate", config, "--repeats", 100, *QUICK))
     files = [*resumed.folder.iterdir(), *home.glob("*.*")]
     assert not [file for file in files if marker.encode() in file.read_bytes()]
-    with sqlite3.connect(home / "prefect.db") as database:
+    with sqlite3.connect(home / "ratioflow.db") as database:
         assert database.execute("SELECT name FROM flow").fetchall() == [("ratioflow-simulate",)]
 
 

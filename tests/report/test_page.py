@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 import ratiocore
 from harness import LEVELS, RULES, census, query, with_text, write_project
-from ratioflow.audit.report import domains, samples
+from ratioflow.audit.report import domains, drawing
 from ratioflow.audit.report.formats import percent
 
 
@@ -230,7 +230,7 @@ def test_a_page_that_is_short_of_room_says_what_it_leaves_out(
 
 @given(st.lists(st.integers(1, 5000), min_size=1, max_size=50), st.integers(0, 50_000))
 def test_samples_fit_their_room_and_are_never_too_small_to_read(records, room):
-    taken = samples.quotas(records := np.array(records), room)
+    taken = drawing.quotas(records := np.array(records), room)
     assert taken.sum() <= room
     assert (taken <= records).all()
     assert ((taken == 0) | (taken >= np.minimum(records, 60))).all()

@@ -4,11 +4,11 @@ from itertools import product
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 from harness import census, query, with_text, write_project
-from ratioflow.audit.report.shareable import TOP, disclosable, with_shares
+from ratioflow.audit.report.shareable import TOP, disclosable
 
 
 @pytest.fixture(scope="module")
@@ -47,9 +47,7 @@ def test_it_holds_no_id_amount_fence_or_path(shared):
     amounts = amounts[amounts > 10_000]
     assert len(amounts) > 1000
     assert numbers.isdisjoint([*np.floor(amounts), *np.ceil(amounts)])
-    assert set(tables(file)["cells"]) == {
-        *("place", "target", "reported", "imputed", "unfilled", "share")
-    }
+    assert set(tables(file)["cells"]) == {"place", "target", "reported", "imputed", "unfilled"}
 
 
 def test_small_domains_are_left_out_with_those_that_would_give_them_away(shared, opened):
@@ -59,7 +57,7 @@ def test_small_domains_are_left_out_with_those_that_would_give_them_away(shared,
     page = opened(shared[1])
     page.fill("#search", "modest")
     cells = page.locator("#tree tbody td.n").all_inner_texts()
-    assert cells == ["30", "27", "3", "0", "10.0%", "–"]
+    assert cells == ["30", "27", "3", "0", "10.0%"]
 
 
 def test_a_census_of_few_gives_no_figure(ratioflow, tmp_path):
@@ -83,7 +81,7 @@ def test_no_sum_or_difference_of_shown_domains_is_a_group_of_few(divisions):
             members[division] |= records
             if g:
                 members[group := ("3", f"{d}{g}")], parents[group] = records, division
-    shown = disclosable({label: (len(records),) for label, records in members.items()}, parents)
+    shown = disclosable({label: len(records) for label, records in members.items()}, parents)
     assert (TOP in shown) == (len(members[TOP]) >= 10)
     everyone = sorted(members[TOP])
     rows = [[record in members[label] for record in everyone] for label in shown]
@@ -91,29 +89,13 @@ def test_no_sum_or_difference_of_shown_domains_is_a_group_of_few(divisions):
         assert not 0 < np.count_nonzero(np.dot(signs, np.array(rows, int))) < 10
 
 
-CELLS = st.tuples(st.sampled_from([0, 1, 9, 10, 30]), st.sampled_from([0, 1, 10, 30]))
-
-
-@settings(max_examples=150)
-@given(st.lists(st.lists(CELLS, min_size=1, max_size=2), min_size=1, max_size=2))
-def test_no_sum_or_difference_of_shown_shares_is_about_few_values(divisions):
-    """A group is its numbers of imputed and of reported values."""
-    groups = [(d, *cells) for d, own in enumerate(divisions) for cells in own]
-    counts = np.array(groups)[:, 1:]
-    members, parents = {TOP: np.ones(len(groups), int)}, {}
-    for g, (d, *_) in enumerate(groups):
-        members["2", str(d)], parents["2", str(d)] = (np.array(groups)[:, 0] == d) * 1, TOP
-        members["3", str(g)], parents["3", str(g)] = (
-            np.eye(len(groups), dtype=int)[g],
-            ("2", str(d)),
-        )
-    domains = {
-        label: dict(zip(["imputed", "reported"], own @ counts, strict=True))
-        for label, own in members.items()
-    }
-    shown = [members[label] for label in with_shares(domains, parents)]
-    if (counts >= 10).all():
-        assert len(shown) == len(members)
-    for signs in product([-1, 0, 1], repeat=len(shown)) if shown else ():
-        imputed, reported = (np.dot(signs, shown) != 0) @ counts
-        assert not imputed or min(imputed, reported) >= 10
+def test_reports_that_are_one_return_apart_say_nothing_of_its_amount(ratioflow, tmp_path):
+    """Whatever the late return is, the second report is the same, so no difference can give it."""
+    pages = set()
+    for amount in (0, 3000, 40_000):
+        frame = census()
+        frame.loc[10, "sales"] = amount
+        run = ratioflow("run", write_project(tmp_path / str(amount), frame), "--json").folder
+        ratioflow("report", run, "--shareable", "--to", file := run.parent.parent / "shared.html")
+        pages.add(re.sub(f".*{run.name}.*", "", file.read_text()))
+    assert len(pages) == 1

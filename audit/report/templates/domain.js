@@ -102,7 +102,8 @@ class Panel {
     this.sample = sample;
     this.predictors = new Map(tables.targets.map(({ name, predictors }) => [name, predictors]));
     const columns = [
-      ...rateColumns(1),
+      ...countColumns(),
+      { title: "Imputed, share of total", value: (cell) => cell.share, show: (share) => percent(share, 1), meter: true },
       {
         title: "Total", value: (cell) => cell.total,
         show: (total, cell) => [number(total), element("span", { className: "mark", title: cell.unfilled ? "incomplete" : "" }, cell.unfilled ? "*" : "")],

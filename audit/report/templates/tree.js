@@ -15,14 +15,13 @@ function rowsOf(columns) {
 const due = (cell) => cell.reported + cell.imputed + cell.unfilled;
 
 /** A column sorts by `value`, and shows it through `show`. */
-function rateColumns(decimals) {
+function countColumns() {
   return [
     { title: "Businesses", value: due },
     { title: "Reported", value: (cell) => cell.reported },
     { title: "Imputed", value: (cell) => cell.imputed },
     { title: "Unfilled", value: (cell) => cell.unfilled },
     { title: "Imputed, by count", value: (cell) => (due(cell) ? cell.imputed / due(cell) : null), show: (rate) => percent(rate), meter: true },
-    { title: "Imputed, share of total", value: (cell) => cell.share, show: (share) => percent(share, decimals), meter: true },
   ];
 }
 
