@@ -11,6 +11,7 @@ import pytest
 
 import ratiocore
 from harness import LEVELS, RULES, census, query, with_text, write_project
+from ratioflow.intake.load import ingest
 
 TARGETS = {"sales": ["expenditure", "employees"], "salary": ["expenditure", "employees"]}
 
@@ -228,10 +229,16 @@ def test_a_much_smaller_extract_is_rejected_until_it_is_accepted(ratioflow, tmp_
     assert ratioflow("run", config).code == 0
 
 
-def test_an_extract_that_is_open_for_writing_is_not_taken(ratioflow, tmp_path):
-    config = write_project(tmp_path)
-    with (tmp_path / "census.csv").open("a"):
-        ran = ratioflow("run", config)
+def test_an_extract_that_changes_while_it_is_read_is_not_taken(ratioflow, tmp_path, monkeypatch):
+    config, real = write_project(tmp_path), ingest.ingest
+
+    def while_it_grows(*arguments):
+        extract = real(*arguments)
+        census(404)[400:].to_csv(tmp_path / "census.csv", mode="a", index=False, header=False)
+        return extract
+
+    monkeypatch.setattr(ingest, "ingest", while_it_grows)
+    ran = ratioflow("run", config)
     assert (ran.code, "still being written" in ran.err) == (2, True)
 
 
