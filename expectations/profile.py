@@ -12,6 +12,7 @@ from ratiocore.settings import ALL
 from ratioflow.expectations.findings import MOST_LINES
 from ratioflow.intake.config.document import Document
 from ratioflow.intake.database import Connection, name
+from ratioflow.intake.load.amounts import LARGEST
 from ratioflow.intake.load.placing import finest_domain
 from ratioflow.intake.sources.extract import Extract
 
@@ -71,7 +72,9 @@ class Profile:
     def originals(self, problem: str) -> pd.DataFrame:
         """The cells that are not stored as they were written, in the order of the file."""
         cells = self.frame(f"""
-            SELECT o.row, o."column", r.id, r.level, r.domain FROM originals o
+            SELECT o.row, o."column", r.id, r.level, r.domain,
+                coalesce(abs(try_cast(o.text AS DOUBLE)) >= {LARGEST}, false) AS huge
+            FROM originals o
             JOIN (SELECT __row, {name(self.settings.extract.id)} AS id, {self.where} FROM records) r
             ON r.__row = o.row WHERE o.problem = '{problem}' ORDER BY o.row""")
         pairs = zip(cells["id"], cells["column"], strict=True)

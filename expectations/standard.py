@@ -86,11 +86,13 @@ def _undeclared_negatives(profile: Profile) -> pd.DataFrame:
 
 def _cells(problem: str, by: list[str]) -> Callable[[Profile], pd.DataFrame]:
     def measure(profile: Profile) -> pd.DataFrame:
-        groups = profile.originals(problem).groupby(by)["row"]
+        groups = profile.originals(problem).groupby(by)
         return _counted(
             [
-                dict(zip(by, key, strict=True)) | {"count": len(rows), "rows": [*rows[:MOST_LINES]]}
-                for key, rows in groups
+                dict(zip(by, key, strict=True))
+                | {"count": len(cells), "rows": [*cells["row"][:MOST_LINES]]}
+                | {"huge": cells["huge"].any()}
+                for key, cells in groups
             ]
         )
 
@@ -204,8 +206,9 @@ CHECKS = [
         0,
         _cells("unreadable", [*WHERE, "column"]),
         lambda row: (
-            f"not a number, or beyond ±{LARGEST:g}. Mend the extract, list the text under "
-            "`missing` if it means a gap, or replace the cell by a decision."
+            (f"not a number within ±{LARGEST:g}. " if row.huge else "not a number. ")
+            + "Mend the extract, list the text under `missing` if it means a gap, or replace the "
+            "cell by a decision."
         ),
     ),
     Check(

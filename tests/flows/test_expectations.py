@@ -2,7 +2,7 @@
 
 import pytest
 
-from harness import RULES, census, query, write_project
+from harness import RULES, census, query, with_text, write_project
 
 
 def run(ratioflow, folder, kind, kwargs, on_failure):
@@ -116,3 +116,11 @@ def test_a_run_keeps_an_expectation_on_dates(ratioflow, tmp_path):
     ran = ratioflow("run", write_project(tmp_path, frame, rules), "--json")
     assert [domain["domain"] for domain in ran.json["failed"]] == ["012"]
     assert ratioflow("verify", ran.folder).code == 0
+
+
+def test_a_number_too_large_for_an_amount_fails_its_domain_and_says_why(ratioflow, tmp_path):
+    frame = with_text(with_text(census(), 105, "sales", "1e308"), 305, "sales", "12x4")
+    ran = ratioflow("run", write_project(tmp_path, frame))
+    assert ran.code == 3
+    assert "line 107, column 'sales': not a number within ±1e+30." in ran.err
+    assert "line 307, column 'sales': not a number. Mend" in ran.err
