@@ -55,12 +55,18 @@ def _placed(items: str, weight: str | None) -> str:
         FROM ({items}) i JOIN inputs r ON r.__row = i.row"""
 
 
-def _imputed(weight: str | None) -> str:
+def _imputed(weight: str | None, targets: list[str]) -> str:
     """One item for each imputed value, of the gravest kind that applies."""
     size = f"abs(i.value * r.{name(weight)})" if weight else "abs(i.value)"
     source = "imputations i" + (" JOIN inputs r ON r.__row = i.row" if weight else "")
-    largest = f"""SELECT i.target, i.row, true AS among_largest FROM {source} WHERE i.value <> 0
-        QUALIFY row_number() OVER (PARTITION BY i.target ORDER BY {size} DESC, i.id) <= {LARGEST}"""
+    tops = " UNION ALL ".join(
+        f"""(SELECT target, row, true AS among_largest FROM sized WHERE target = {literal(target)}
+        ORDER BY size DESC, id LIMIT {LARGEST})"""
+        for target in targets
+    )
+    # The join for the weights is made once: one for each target would exhaust the memory.
+    largest = f"""WITH sized AS {"MATERIALIZED" if weight else "NOT MATERIALIZED"} (
+        SELECT i.target, i.row, i.id, {size} AS size FROM {source} WHERE i.value <> 0) {tops}"""
     # Most cells cite their own finest domain, and can be ruled out without finding their records.
     candidates = f"""
         SELECT i.*, among_largest, u.row IS NOT NULL AS thousandfold FROM imputations i
@@ -129,9 +135,9 @@ def _fits(weight: str | None) -> str:
         GROUP BY kind, target, level, domain, predictor, slope, parent_ratio, donors, run_id"""
 
 
-def write_review(connection: Connection, weight: str | None) -> None:
+def write_review(connection: Connection, targets: list[str], weight: str | None) -> None:
     """A column that is not a target has no total, so its items have no effect and come last."""
-    parts = [_imputed(weight), _reported(weight), _fits(weight)]
+    parts = [_imputed(weight, targets), _reported(weight), _fits(weight)]
     connection.execute(f"""
         CREATE OR REPLACE TABLE review AS
         SELECT row_number() OVER (ORDER BY effect DESC NULLS LAST, amount DESC, target, level,

@@ -25,15 +25,10 @@ def unfinished(out: Path) -> Path:
 
 
 def check_place(out: Path) -> None:
-    """Refuse a folder of runs that cannot be used, before anything is written."""
+    """Refuse a folder of runs that lies in a run, before anything is written."""
     if run := enclosing_run(out):
         raise InputError(
             f"{out} is in the run {run.name}, which never changes. Name another folder with --out."
-        )
-    if "?" in str(out.resolve()):  # DuckDB takes the rest of the path for a URL's query
-        raise InputError(
-            f"{out.resolve()} has a '?' in its path, where DuckDB cannot write a database. Rename "
-            "the folder, or name another for the runs with --out."
         )
 
 
