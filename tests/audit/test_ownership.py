@@ -16,8 +16,11 @@ def contents(folder):
 
 @pytest.fixture(scope="module")
 def made(ratioflow, tmp_path_factory):
-    """Two projects of two runs each. The first run of `other` is approved."""
+    """Two projects of two runs each. The first of `other` is approved; `own` has an archive."""
     folder = tmp_path_factory.mktemp("projects")
+    archive = ["--out", folder / "own" / "archive", "--json"]
+    archived = ratioflow("run", write_project(folder / "own"), *archive).folder
+    assert ratioflow("approve", archived).code == 0
     for project in ("other", "own"):
         config = write_project(folder / project)
         first, _ = (ratioflow("run", config, "--json").folder for _ in range(2))
@@ -42,8 +45,8 @@ def older_run(project):
 @pytest.mark.parametrize("how", ["link", "copy"])
 @pytest.mark.parametrize("name", ["2025-final", None])
 def test_prune_deletes_only_what_run_made_here(ratioflow, projects, how, name):
-    own, other = projects
-    old, approved = older_run(own), older_run(other)
+    own = projects[0]
+    old, approved = older_run(own), (own / "archive" / "approved").resolve()
     kept = own / "runs" / (name or approved.name)
     kept.symlink_to(approved) if how == "link" else shutil.copytree(approved, kept)
     assert ratioflow("prune", own / "runs", "--keep", 0, "--json").json["deleted"] == [old.name]
