@@ -46,8 +46,14 @@ def _stopping_cleanly() -> Iterator[None]:
 
     def interrupt(number: int, _frame: object) -> None:
         received.append(number)
-        if len(received) == 1 or number == signal.SIGINT:  # a repeat must not cut cleaning short
+        if number == signal.SIGINT:
             raise KeyboardInterrupt
+        if len(received) > 1:  # a repeat must not cut the cleaning short
+            return
+        on_sigterm = signal.getsignal(signal.SIGTERM)
+        if on_sigterm is interrupt or not callable(on_sigterm):
+            raise KeyboardInterrupt
+        signal.raise_signal(signal.SIGTERM)  # Prefect has taken it over, to stop in good order
 
     before = {
         number: signal.signal(number, interrupt)
