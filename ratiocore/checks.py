@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Mapping
-from itertools import pairwise
 from numbers import Real
 
 import numpy as np
@@ -21,22 +20,21 @@ from ratiocore.tunings import tunings_of
 
 
 def check_methods(plan: Plan) -> None:
+    """A setting that no method would read is a mistake, and must not pass in silence."""
     for rule in plan.impute:
-        for variant in (rule, *map(rule.overridden, rule.override)):
-            method_named(variant.method).tuned(variant)
-
-
-def check_levels(census: Census) -> None:
-    """A gap takes the last level's fit, so levels listed finest first would pool them all."""
-    for above, below in pairwise(census.levels[1:]):
-        coded = above.of_leaf >= 0
-        pairs = np.unique([above.of_leaf[coded], below.of_leaf[coded]], axis=1)
-        groups_them = pairs.shape[1] == len(above.codes) and (pairs >= 0).all()
-        if groups_them and 4 <= 2 * len(below.codes) <= len(above.codes) <= len(census) / 3:
-            raise InputError(
-                f"The level {below.name} is coarser than {above.name}, which is listed before it. "
-                "List the levels coarsest first."
-            )
+        variants = [rule, *map(rule.overridden, rule.override)]
+        methods = [method_named(variant.method).tuned(variant) for variant in variants]
+        for tuning, method in zip(rule.tunings, methods, strict=True):
+            # The rule hands its settings down to overrides, and an override may inherit its method.
+            names_its_method = tuning is not rule and "method" in tuning.model_fields_set
+            readers = [method] if names_its_method else methods
+            for key in sorted(tuning.model_fields_set):
+                if getattr(tuning, key) is not None and not any(m.reads(key) for m in readers):
+                    name = tuning.method if names_its_method else rule.method
+                    raise InputError(
+                        f"'{rule.target}': `{key}` has no effect under the method '{name}'. "
+                        "Take it out, or choose a method that has this setting."
+                    )
 
 
 def check_overrides(census: Census, plan: Plan) -> None:

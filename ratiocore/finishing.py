@@ -8,10 +8,10 @@ import pyarrow as pa
 
 from ratiocore.census.edits import Edit, enter_edits
 from ratiocore.census.records import Census
-from ratiocore.errors import MACHINE_FAULTS
+from ratiocore.errors import MACHINE_FAULTS, InputError
 from ratiocore.results.ledger import Failure, Ledger, Reason, Suspicion
 from ratiocore.rules.balances import reconcile
-from ratiocore.rules.gates import apply_gates, withhold
+from ratiocore.rules.gates import apply_gates, spread_failures, withhold
 from ratiocore.rules.inconsistencies import Inconsistency, find_inconsistencies
 from ratiocore.rules.last_resort import fill_from_domain
 from ratiocore.rules.sheet import Sheet
@@ -34,7 +34,7 @@ def _apply_models(study: Study, ledger: Ledger) -> dict[str, pa.Table]:
             model.predict(study, ledger)
             tables |= model.tables(study)
             ledger.models.append(model)
-        except MACHINE_FAULTS:
+        except (*MACHINE_FAULTS, InputError):
             raise
         except Exception as error:
             message = f"The method '{name}' raised {type(error).__name__}."
@@ -74,6 +74,8 @@ def settle(
     for target, ledger in ledgers.items():
         ledger.failures |= failed.get(target, {})
         apply_gates(census, rules[target], ledger)
+    spread_failures(census, ledgers)
+    for ledger in ledgers.values():
         if ledger.failures:
             withhold(census, ledger)
     if not ruled:

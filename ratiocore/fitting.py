@@ -91,6 +91,8 @@ def exclude(census: Census, rule: Rule, level: Level) -> Rows:
         "gamma",
         "median_ratio",
         "large_ratio_but_one",
+        "small_ratio",
+        "small_nonzero_share",
     ):
         limits[name] = np.nan
     y = census.donated(rule.target)
@@ -142,6 +144,7 @@ def fit(census: Census, rule: Rule, level: Level, limits: Rows) -> Rows:
             here = variants == variant
             if tuning.ratio is not None and tuning.by[:1] == (predictor,):
                 fits["ratio"][here], fits["status"][here] = tuning.ratio, Status.FIXED
+                fits["small_x"][here] = 0
                 continue
             visit = partial(
                 fit_domains,
@@ -156,6 +159,8 @@ def fit(census: Census, rule: Rule, level: Level, limits: Rows) -> Rows:
             _guarding(visit, walk(census, level, np.flatnonzero(here)), fits)
             here &= fits["status"] == Status.OK
             few = fits["donors"] - fits["excluded"] < donors_needed(level, method.min_donors)
+            no_small_ratio = (fits["small_x"] > 0) & ~np.isfinite(fits["small_ratio"])
+            fits["small_x"][no_small_ratio] = 0  # every small donor was excluded
             fits["status"][here & ~np.isfinite(fits["ratio"])] = Status.FAILED
             fits["status"][here & few] = Status.TOO_FEW_DONORS
     return fitted

@@ -14,19 +14,24 @@ from ratiocore.census.edits import Decision, decide, prepare
 from ratiocore.census.ids import as_text
 from ratiocore.census.previous import (
     NOT_REPORTED,
+    PREDICTS_NOTHING,
     carried,
     earlier_columns,
     match,
+    predicts_nothing,
     required_columns,
 )
-from ratiocore.census.records import Census, arrange, classify, sort_ids
-from ratiocore.checks import check_amounts, check_levels, check_methods, decided_rows
+from ratiocore.census.records import Census, arrange, classify, nest, sort_ids
+from ratiocore.checks import check_amounts, check_methods, decided_rows
 from ratiocore.compiled import on_all_cores, side_by_side
 from ratiocore.doubts.thousands import find_unit_errors
 from ratiocore.errors import InputError, suggestion
 from ratiocore.job import fill
 from ratiocore.results.result import Result
 from ratiocore.settings import ALL, PREVIOUS, REPLACING, Plan, parse, status_of
+
+LARGEST = 1e100
+"""No amount is larger, and the square of one far larger would overflow."""
 
 
 def _require(frame: pd.DataFrame, columns: Iterable[str], what: str) -> None:
@@ -50,9 +55,12 @@ def _amounts(frame: pd.DataFrame, column: str) -> Floats:
     if pd.api.types.infer_dtype(values) not in numeric and values.notna().any():
         raise InputError(f"The column '{column}' is not numeric. Convert it, with NaN for gaps.")
     amounts: Floats = values.to_numpy(float, na_value=np.nan)
-    if np.isinf(amounts).any():
-        row = np.isinf(amounts).argmax()
-        raise InputError(f"The column '{column}' is infinite in row {row}. Use NaN for a gap.")
+    if max(np.fmax.reduce(amounts, initial=0), -np.fmin.reduce(amounts, initial=0)) > LARGEST:
+        row = (np.abs(amounts) > LARGEST).argmax()
+        raise InputError(
+            f"The column '{column}' is infinite, or beyond {LARGEST:g}, in row {row}. "
+            "Use NaN for a gap."
+        )
     return amounts
 
 
@@ -106,17 +114,20 @@ def census_of(
         raise InputError("A predictor from last period needs `previous`.")
     ordered, classified = side_by_side(
         lambda: sort_ids(as_text(frame[id])),
-        lambda: classify(len(frame), [(str(level), frame[level]) for level in levels]),
+        lambda: nest(*classify(len(frame), [(str(level), frame[level]) for level in levels])),
     )
     census = arrange(*ordered, *classified)
-    check_levels(census)
 
     def arranged(column: str) -> Floats:
         return _amounts(frame, column).take(census.rows)
 
     amounts = dict(zip(plan.columns, on_all_cores(arranged, plan.columns), strict=True))
     if previous is not None:
-        amounts |= _last_period(previous, id, as_text(frame[id]), plan, census)
+        earlier = _last_period(previous, id, as_text(frame[id]), plan, census)
+        if predicts_nothing(replace(census, amounts=amounts | earlier)):
+            warnings.warn(PREDICTS_NOTHING, stacklevel=3)
+            earlier = dict.fromkeys(earlier, np.full(len(census), np.nan))
+        amounts |= earlier
     return replace(census, amounts=amounts, weight=None if weight is None else arranged(weight))
 
 

@@ -3,7 +3,7 @@
 This is the one place that knows about falling back, from predictor to predictor and level to level.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -12,6 +12,7 @@ from ratiocore.arrays import Floats, Ints, Rows
 from ratiocore.census.records import Census, Level
 from ratiocore.compiled import kernel
 from ratiocore.estimators.domain_loops import BEYOND_DONORS
+from ratiocore.estimators.zeros import LARGER_DONORS
 from ratiocore.fitting import Status, exclude, fit
 from ratiocore.results.ledger import Failure, Ledger, Reason, Suspicion
 from ratiocore.settings import Rule
@@ -21,6 +22,8 @@ DISAGREEMENT = 30.0
 ONE_DONOR = 2.0
 ZERO_REPORTERS = 10
 ZERO_SHARE = 0.9
+ZERO_WITNESSES = 3
+ZERO_MARGIN = 3.0
 
 
 @kernel
@@ -29,7 +32,9 @@ def _choose(
     leaves: Ints,
     orders: Ints,
     fit_of: Ints,
+    larger_fit_of: Ints,
     zero_of: Ints,
+    zero_reach: Floats,
     fits: Rows,
     predictor: Ints,
     predictor_value: Floats,
@@ -47,6 +52,11 @@ def _choose(
             size = x[p, gap]
             chosen = predictor[gap] >= 0
             if size == 0 and zero_of[p, leaf] >= 0 and not chosen:
+                denied = False
+                for q in orders[leaf]:
+                    denied |= q >= 0 and x[q, gap] > zero_reach[p, q] and fit_of[q, leaf] >= 0
+                if denied:
+                    continue
                 predictor[gap], predictor_value[gap], ratio[gap] = p, 0.0, 0.0
                 domain[gap], reason[gap] = zero_of[p, leaf], Reason.FILLED.value
                 break
@@ -55,9 +65,14 @@ def _choose(
             if fit_of[p, leaf] < 0:
                 reason[gap] = reason[gap] if chosen else Reason.TOO_FEW_DONORS.value
                 continue
-            found = fits[p, fit_of[p, leaf]]
+            cited = fit_of[p, leaf]
+            if size > fits[p, cited]["small_x"] and larger_fit_of[p, leaf] >= 0:
+                cited = larger_fit_of[p, leaf]
+            found = fits[p, cited]
             large = size > found["fence_x"] and not np.isnan(found["large_ratio"])
             slope = found["large_ratio"] if large else found["ratio"]
+            if size <= found["small_x"]:
+                slope = found["small_ratio"]
             if found["status"] >= Status.FAILED.value:
                 slope = np.nan
             if chosen:
@@ -66,7 +81,7 @@ def _choose(
                     suspicion[gap] = Suspicion.DISAGREEMENT.value
                 continue
             predictor[gap], predictor_value[gap], ratio[gap] = p, size, slope
-            domain[gap] = fit_of[p, leaf]
+            domain[gap] = cited
             reason[gap] = Reason.FILLED.value if np.isfinite(slope) else Reason.FIT_FAILED.value
             if large and abs(slope) > ONE_DONOR * max(
                 abs(found["large_ratio_but_one"]), abs(found["ratio"])
@@ -76,6 +91,29 @@ def _choose(
                 suspicion[gap] = Suspicion.BEYOND_DONORS.value
 
 
+def _zero_reach(census: Census, rule: Rule) -> Floats:
+    """[p, q]: how large predictor q may be while predictor p = 0 still means y = 0.
+
+    Take the reporters with p = 0, from the largest q down, until three have y = 0 and these are
+    at least half of those taken. The reach is three times the q at which that happens, or else 0.
+    """
+    reach = np.zeros((len(rule.predictors),) * 2)
+    if len(reach) == 1:
+        return reach
+    y = census.donated(rule.target)
+    for p, predictor in enumerate(rule.predictors):
+        reporters = np.flatnonzero(census.donated(predictor) == 0)
+        reporters = reporters[~np.isnan(y[reporters])]
+        for q, other in enumerate(rule.predictors if len(reporters) else ()):
+            sizes = census.amounts[other][reporters]
+            order = np.argsort(-sizes, kind="stable")[: np.count_nonzero(sizes > 0)]
+            zeros = np.cumsum(y[reporters[order]] == 0)
+            shown = (zeros >= ZERO_WITNESSES) & (2 * zeros > np.arange(len(zeros)))
+            if shown.any():
+                reach[p, q] = ZERO_MARGIN * sizes[order[shown.argmax()]]
+    return reach
+
+
 @dataclass(frozen=True)
 class Study:
     """One target with its fits, from `all` down to some level."""
@@ -83,13 +121,14 @@ class Study:
     census: Census
     rule: Rule
     fits: Rows  # a row for each predictor, a column for each domain
+    zero_reach: Floats  # see `_zero_reach`
 
     @classmethod
     def of(cls, census: Census, rule: Rule, by_level: list[Rows] | None = None) -> "Study":
         """Join the fits of the levels. Without them, fit every level here."""
         if by_level is None:
             by_level = [fit(census, rule, lv, exclude(census, rule, lv)) for lv in census.levels]
-        return cls(census, rule, np.concatenate(by_level, axis=1))
+        return cls(census, rule, np.concatenate(by_level, axis=1), _zero_reach(census, rule))
 
     @cached_property
     def tunings(self) -> Tunings:
@@ -97,11 +136,17 @@ class Study:
 
     def down_to(self, level: Level) -> "Study":
         """The study as it would be, had the classification no finer level."""
-        return Study(self.census, self.rule, self.fits[:, : level.domains.stop].copy())
+        return replace(self, fits=self.fits[:, : level.domains.stop].copy())
 
     def _fit_of(self) -> Ints:
         """By predictor and leaf, the finest domain with enough donors. A failed fit counts."""
         usable = self.fits["status"] != Status.TOO_FEW_DONORS
+        return self._by_predictor([self.census.finest_where(row) for row in usable])
+
+    def _larger_fit_of(self) -> Ints:
+        """The same above `small_x`: donors that share one x do not speak for larger businesses."""
+        usable = self.fits["status"] != Status.TOO_FEW_DONORS
+        usable &= (self.fits["small_x"] == 0) | (self.fits["larger_donors"] >= LARGER_DONORS)
         return self._by_predictor([self.census.finest_where(row) for row in usable])
 
     def _zero_of(self) -> Ints:
@@ -132,7 +177,8 @@ class Study:
         for row, name in zip(x, self.rule.predictors, strict=True):
             census.amounts[name].take(positions, out=row, mode="clip")
         _choose(
-            *(x, ledger.leaves, self._orders(), self._fit_of(), self._zero_of(), self.fits),
+            *(x, ledger.leaves, self._orders(), self._fit_of(), self._larger_fit_of()),
+            *(self._zero_of(), self.zero_reach, self.fits),
             *(ledger.predictor, ledger.predictor_value, ledger.ratio, ledger.domain),
             *(ledger.reason, ledger.suspicion),
         )

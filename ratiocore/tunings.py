@@ -50,11 +50,9 @@ def tunings_of(census: Census, rule: Rule) -> Tunings:
         of_domain[level.domains] = of_domain[census.parents[level.domains]]
         for override, leaves in covered:
             if override.domain.partition(":")[0] == level.name:
-                domain = level.first + level.of_leaf[leaves][0]
-                made = {}
-                for inherited in np.union1d(of_leaf[leaves], of_domain[domain]):
-                    made[inherited] = len(variants)
+                domains = census.domains_named(override.domain)
+                for inherited in np.union1d(of_leaf[leaves], of_domain[domains]):
                     of_leaf[leaves & (of_leaf == inherited)] = len(variants)
+                    of_domain[domains[of_domain[domains] == inherited]] = len(variants)
                     variants.append(variants[inherited].overridden(override))
-                of_domain[domain] = made[of_domain[domain]]
     return Tunings(variants, of_leaf, of_domain)

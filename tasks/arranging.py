@@ -7,8 +7,9 @@ import pyarrow as pa
 
 from ratiocore.arrays import Floats
 from ratiocore.census.edits import decide, open_cells, prepare
+from ratiocore.census.previous import PREDICTS_NOTHING, predicts_nothing
 from ratiocore.census.records import Census
-from ratiocore.checks import check_levels, check_overrides, decided_rows
+from ratiocore.checks import check_overrides, decided_rows
 from ratiocore.compiled import on_all_cores
 from ratiocore.doubts.thousands import find_unit_errors
 from ratiocore.results import tables
@@ -21,6 +22,7 @@ from ratioflow.expectations.findings import UNREADABLE, Finding
 from ratioflow.intake.load.census import read_amounts, read_census, read_ids, read_previous
 from ratioflow.tasks.stage import stage
 
+MATCHED = "matched in last period"
 LEAST_COMPARED, MOST_UNCHANGED = 20, 0.9
 
 
@@ -45,7 +47,7 @@ def _matched(present: Floats) -> Finding:
     matched = int(np.count_nonzero(present == 1))
     message = f"{matched / len(present):.1%} of the records are matched in last period by id."
     severity = "info" if 2 * matched >= len(present) else "warn"
-    return Finding("matched in last period", severity, None, matched, message)  # type: ignore[arg-type]
+    return Finding(MATCHED, severity, None, matched, message)  # type: ignore[arg-type]
 
 
 def _repeats(column: str, now: Floats, earlier: Floats) -> list[Finding]:
@@ -75,7 +77,6 @@ def _lay_out(staging: Staging) -> Census:
             staging.put(read_amounts(connection, column, positions), "amounts", column)
 
         census = read_census(connection, staging.get("extract"), staged_ids)
-        check_levels(census)
         check_overrides(census, settings)
         positions = census.positions_of(slice(None))
         on_all_cores(stage_amounts, settings.amount_columns)
@@ -95,7 +96,14 @@ def _with_amounts(staging: Staging, census: Census, findings: list[Finding]) -> 
             if (column := name.removeprefix(PREVIOUS)) in config.settings.rules:
                 findings += _repeats(column, staging.get("amounts", column), earlier)
     amounts = StagedAmounts(staging, tuple(names))
-    return replace(census, amounts=amounts, weight=amounts[weight] if weight else None)
+    census = replace(census, amounts=amounts, weight=amounts[weight] if weight else None)
+    if predicts_nothing(census):
+        findings[:] = [each for each in findings if each.expectation != MATCHED]
+        findings.append(Finding("last period predicts", "warn", None, 0, PREDICTS_NOTHING))
+        for name in names:
+            if name.startswith(PREVIOUS):
+                staging.put(np.full(len(census), np.nan), "amounts", name)
+    return census
 
 
 @stage("arrange")

@@ -3,14 +3,26 @@
 from collections.abc import Callable
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from ratiocore.arrays import Floats, Ints
+from ratiocore.census.records import Census
 from ratiocore.settings import PREVIOUS, Plan, earlier_terms
 
 NOT_REPORTED = ("imputed", "E")
 """How an earlier result marks an imputed value, in words or in SDMX's code."""
+
+LEAST_PAIRS = 30
+MOST_PAIRS = 50_000
+LEAST_CORRELATION = 0.3
+"""Within domains, a business's own history gives over 0.8, and a stranger's gives 0."""
+
+PREDICTS_NOTHING = (
+    "Last period is not used: the amounts that it has under each id bear no relation to this "
+    "period's. The ids seem to have been reassigned. Give both periods the same ids."
+)
 
 
 def earlier_columns(plan: Plan) -> list[str]:
@@ -44,3 +56,29 @@ def own_ratio(name: str, amount: Callable[[str], Floats]) -> Floats:
     earlier_y, earlier_x, now_x = amount(PREVIOUS + y), amount(PREVIOUS + x), amount(x)
     usable = (earlier_x > 0) & (now_x > 0)
     return np.where(usable, earlier_y * now_x, np.nan) / np.where(usable, earlier_x, 1)
+
+
+def _correlation(leaves: Ints, now: Floats, earlier: Floats) -> float:
+    """Of the ranks, each less its leaf's mean. NaN where there are too few pairs to tell."""
+    both = (now > 0) & (earlier > 0)
+    leaf = np.unique(leaves[both], return_inverse=True)[1]
+    counts = np.bincount(leaf)
+    if len(leaf) - len(counts) < LEAST_PAIRS:
+        return np.nan
+    # Ranks, so that a few amounts in the wrong unit decide nothing.
+    ranks = (pd.Series(values[both]).rank().to_numpy() for values in (now, earlier))
+    a, b = (rank - (np.bincount(leaf, rank) / counts)[leaf] for rank in ranks)
+    spread = np.sqrt((a * a).sum() * (b * b).sum())
+    return float((a * b).sum() / spread) if spread else np.nan
+
+
+def predicts_nothing(census: Census) -> bool:
+    """Whether no amount follows its own value of last period, as when the ids were reassigned."""
+    positions = np.arange(0, len(census), len(census) // MOST_PAIRS + 1)
+    leaves, amounts = census.leaf_of(positions), census.amounts
+    correlations = [
+        _correlation(leaves, amounts[column][positions], amounts[PREVIOUS + column][positions])
+        for column in amounts
+        if PREVIOUS + column in amounts
+    ]
+    return bool(np.fmax.reduce([np.nan, *correlations]) < LEAST_CORRELATION)

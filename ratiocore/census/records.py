@@ -9,6 +9,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import combinations
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -16,6 +17,7 @@ import pyarrow as pa
 
 from ratiocore.arrays import Flags, Floats, Ints
 from ratiocore.census.ids import Keys, as_text, hash_ids, order_by_key
+from ratiocore.census.nesting import is_named, nested_codes
 from ratiocore.compiled import kernel
 from ratiocore.errors import InputError, suggestion
 from ratiocore.settings import ALL
@@ -103,9 +105,18 @@ class Census:
         if name not in levels:
             hint = suggestion(name, levels)
             raise InputError(f"'{label}' names no level. Write a domain as LEVEL:CODE. {hint}")
-        if code not in (codes := levels[name].codes):
-            raise InputError(f"Level {name} has no domain '{code}'. {suggestion(code, codes)}")
-        return np.asarray(levels[name].of_leaf == codes.index(code))
+        level = levels[name]
+        named = [is_named(domain, code) for domain in level.codes]
+        if not any(named):
+            hint = suggestion(code, level.codes)
+            raise InputError(f"Level {name} has no domain '{code}'. {hint}")
+        return np.asarray(np.append(named, False)[level.of_leaf])
+
+    def domains_named(self, label: str) -> Ints:
+        """LEVEL:CODE is one domain, unless the code stands under several parents."""
+        leaves = self.leaves_under(label)
+        level = next(level for level in self.levels if level.name == label.partition(":")[0])
+        return level.first + np.unique(level.of_leaf[leaves])
 
     def leaf_of(self, positions: Ints) -> Ints:
         """The leaf of each position. The positions must be sorted."""
@@ -133,7 +144,7 @@ class Census:
             values[self.barred[column]] = np.nan
         return values
 
-    def weighted(self, values: Floats, positions: Ints) -> Floats:
+    def weighted(self, values: Any, positions: Ints | slice) -> Floats:
         return values if self.weight is None else values * self.weight[positions]
 
     def roll_up(self, by_leaf: Floats | Ints | Flags) -> Floats:
@@ -191,6 +202,17 @@ def classify(records: int, columns: Iterable[tuple[str, pd.Series]]) -> tuple[In
         levels = [Level(lv.name, lv.codes, lv.of_leaf[pairs // width], lv.first) for lv in levels]
         levels.append(Level(name, codes, pairs % width - 1, levels[-1].domains.stop))
     return leaf, levels
+
+
+def nest(leaf: Ints, levels: list[Level]) -> tuple[Ints, list[Level]]:
+    """The result of `classify`, with the codes that several parents share told apart."""
+    codes = pd.DataFrame(
+        {lv.name: pd.Series([*lv.codes, None], dtype="str").array[lv.of_leaf] for lv in levels[1:]}
+    )
+    if len(levels) < 3 or (nested := nested_codes(codes, np.bincount(leaf))).equals(codes):
+        return leaf, levels
+    renumbered, levels = classify(len(nested), nested.items())
+    return renumbered[leaf], levels
 
 
 def sort_ids(ids: pa.ChunkedArray) -> tuple[Keys, Ints]:

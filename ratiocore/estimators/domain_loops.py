@@ -6,8 +6,9 @@ import numpy as np
 
 from ratiocore.arrays import Floats, Ints, Rows
 from ratiocore.compiled import kernel
-from ratiocore.estimators.irls import Loop, solve
-from ratiocore.estimators.quantiles import fence, median, select, weighted_median
+from ratiocore.estimators.irls import Loop, Solution, solve
+from ratiocore.estimators.quantiles import median, quartiles, select, weighted_median
+from ratiocore.estimators.zeros import LARGER_DONORS, split_by_zeros
 
 GROSS = 30.0
 """A y/x this many times off the median is a gross error."""
@@ -35,7 +36,8 @@ FIT = np.dtype(
                 "zero_x_reporters",
                 "zero_x_zeros",
             ),
-            *("large_donors", "iterations", "converged", "status", "median_borrowed"),
+            *("larger_donors", "large_donors", "iterations", "converged", "status"),
+            "median_borrowed",
         )
     ]
     + [
@@ -43,6 +45,7 @@ FIT = np.dtype(
         for name in (
             *("fence_x", "fence_y", "median_ratio", "lowest_ratio", "highest_ratio", "largest_x"),
             *("ratio", "large_ratio", "large_ratio_but_one", "nonzero_share", "scale", "gamma"),
+            *("small_x", "small_ratio", "small_nonzero_share"),
         )
     ]
 )
@@ -59,8 +62,8 @@ class Walk(NamedTuple):
     largest: int  # records in the largest of the domains
 
     def space(self) -> Floats:
-        """Rows for x, y, scratch and design weights. NumPy's large pages are quicker to touch."""
-        return np.empty((4, self.largest))
+        """Two sets of rows for x, y, scratch and design weights. Only what is used takes memory."""
+        return np.empty((8, self.largest))
 
 
 @kernel
@@ -72,7 +75,7 @@ def _gather(
     Donors have x > 0 and a reported y, which is ≥ 0 unless signed.
     """
     least = -np.inf if signed else 0.0
-    n, xs, ys, ds = np.uint64(0), out[0], out[1], out[-1]
+    n, xs, ys, ds = np.uint64(0), out[0], out[1], out[3]
     for leaf in walk.leaves[walk.starts[domain] : walk.starts[domain + 1]]:
         for i in range(np.uint64(walk.bounds[leaf]), np.uint64(walk.bounds[leaf + 1])):
             xs[n], ys[n] = x[i], y[i]
@@ -113,6 +116,33 @@ def _reach(first: float, second: float, third: float) -> float:
 
 
 @kernel
+def _fences(
+    xs: Floats, ys: Floats, multiplier: float, guarded: bool, work: Floats
+) -> tuple[float, float, float]:
+    """Step 2: Q3 + multiplier · IQR on x and on |y|; and the x that most donors share, or 0."""
+    if len(xs) == 0 or (multiplier == np.inf and not guarded):
+        return np.inf, np.inf, 0.0
+    for i in range(len(xs)):
+        work[i] = xs[i]
+    q1, q3 = quartiles(work)
+    if guarded and q1 == q3 and xs.max() > q3:
+        # Either fence would then be set by the tied businesses, and cut off all larger ones.
+        return np.inf, np.inf, q3
+    if multiplier == np.inf:
+        return np.inf, np.inf, q3 if q1 == q3 else 0.0
+    fence_x, tied_x = q3 + multiplier * (q3 - q1), 0.0
+    if guarded and q1 == q3:
+        fence_x, tied_x = np.inf, q3
+    for i in range(len(xs)):
+        work[i] = abs(ys[i])
+    sizes = _nonzero_sizes(work, work) if guarded else work
+    if len(sizes) == 0:
+        return fence_x, np.inf, tied_x
+    q1, q3 = quartiles(sizes)
+    return fence_x, np.inf if guarded and q1 == q3 else q3 + multiplier * (q3 - q1), tied_x
+
+
+@kernel
 def exclude_domains(
     walk: Walk,
     x: Floats,
@@ -131,12 +161,7 @@ def exclude_domains(
         fit = fits[domain]
         n = _gather(walk, domain, x, y, None, signed, space)
         xs, ys, work = space[0, :n], space[1, :n], space[2, :n]
-        for i in range(len(xs)):
-            work[i] = xs[i]
-        fence_x = fence(work, multiplier, guarded)
-        for i in range(len(xs)):
-            work[i] = abs(ys[i])
-        fence_y = fence(_nonzero_sizes(work, work) if guarded else work, multiplier, guarded)
+        fence_x, fence_y, tied_x = _fences(xs, ys, multiplier, guarded, work)
 
         typical, lowest, highest = np.nan, 0.0, np.inf
         if guarded:
@@ -159,7 +184,7 @@ def exclude_domains(
                 first, second = max(xs[i], first), max(min(xs[i], first), second)
         fit["donors"], fit["excluded"], fit["gross_errors"] = len(xs), excluded, gross_errors
         fit["nonzero_donors"], fit["largest_x"] = nonzero, _reach(first, second, third)
-        fit["fence_x"], fit["fence_y"] = fence_x, fence_y
+        fit["fence_x"], fit["fence_y"], fit["small_x"] = fence_x, fence_y, tied_x
         fit["median_ratio"], fit["lowest_ratio"], fit["highest_ratio"] = typical, lowest, highest
 
 
@@ -167,7 +192,7 @@ def exclude_domains(
 def _fit_large(xs: Floats, ys: Floats, design: Floats | None, fit: np.void) -> None:
     """Step 5: the mean y/x above the fence, weighted by x up to a cap."""
     fence_x, lowest, highest = fit["fence_x"], fit["lowest_ratio"], fit["highest_ratio"]
-    for least in (fence_x, 0.0):
+    for least in (fence_x, min(fit["small_x"], fence_x)):
         donors, weighted, weights, most, its_weight = 0, 0.0, 0.0, 0.0, 0.0
         for i in range(len(xs)):
             if xs[i] > least and not _is_gross(xs[i], ys[i], lowest, highest):
@@ -178,7 +203,7 @@ def _fit_large(xs: Floats, ys: Floats, design: Floats | None, fit: np.void) -> N
                 donors, weighted, weights = donors + 1, weighted + term, weights + w
                 if abs(term) > abs(most):
                     most, its_weight = term, w
-        if least > 0:
+        if least == fence_x:
             fit["large_donors"] = donors
         if donors >= LARGE_DONORS:
             break
@@ -187,13 +212,71 @@ def _fit_large(xs: Floats, ys: Floats, design: Floats | None, fit: np.void) -> N
 
 
 @kernel
-def _most_for_a_zero(xs: Floats, ys: Floats, lowest: float, highest: float) -> float:
-    """No ratio shows a zero's x to be wrong, so where there is no fence, the others' x cap it."""
+def _most_for_a_zero(xs: Floats, ys: Floats) -> float:
+    """A donor with y = 0 has no ratio, so no test for gross errors catches a wrong x. Cap it."""
     largest = 0.0
     for i in range(len(xs)):
-        if xs[i] > largest and ys[i] != 0 and not _is_gross(xs[i], ys[i], lowest, highest):
+        if xs[i] > largest and ys[i] != 0:
             largest = xs[i]
     return LARGE_CAP * largest if largest else np.inf
+
+
+@kernel
+def _keep_inside(xs: Floats, ys: Floats, design: Floats | None, fit: np.void, out: Floats) -> int:
+    """Put the donors that are not excluded in the rows of `out`, and count them."""
+    fence_x, fence_y = fit["fence_x"], fit["fence_y"]
+    lowest, highest = fit["lowest_ratio"], fit["highest_ratio"]
+    n, kept_x, kept_y, kept_design = np.uint64(0), out[0], out[1], out[3]
+    for i in range(len(xs)):
+        x, y = xs[i], ys[i]
+        kept_x[n], kept_y[n] = x, y
+        if design is not None:
+            kept_design[n] = design[i]
+        n += np.uint64(
+            (x <= fence_x) & (abs(y) <= fence_y) & (not _is_gross(x, y, lowest, highest))
+        )
+    return np.int64(n)  # type: ignore[return-value]
+
+
+@kernel
+def _tally(
+    xs: Floats, ys: Floats, design: Floats | None, above: float, up_to: float, cap: float
+) -> tuple[int, int, float]:
+    """In a range of x: the donors, the non-zero ones, and the latter's share of Σx."""
+    donors, nonzero, x_all, x_nonzero = 0, 0, 0.0, 0.0
+    for i in range(len(xs)):
+        within = (xs[i] > above) & (xs[i] <= up_to)
+        x = min(xs[i], cap) * within
+        if design is not None:
+            x *= design[i]
+        donors, nonzero = donors + within, nonzero + (within & (ys[i] != 0))
+        x_all, x_nonzero = x_all + x, x_nonzero + x * (ys[i] != 0)
+    return donors, nonzero, x_nonzero / x_all
+
+
+@kernel
+def _solve_within(
+    xs: Floats,
+    ys: Floats,
+    design: Floats | None,
+    above: float,
+    up_to: float,
+    with_zeros: bool,
+    loop: Loop,
+    work: Floats,
+) -> Solution:
+    """The robust ratio of the donors in a range of x; 0 if there are none."""
+    n, x, z, weights = np.uint64(0), work[0], work[1], work[3]
+    for i in range(len(xs)):
+        x[n], z[n] = xs[i], ys[i] / xs[i]
+        if design is not None:
+            weights[n] = design[i]
+        n += np.uint64((xs[i] > above) & (xs[i] <= up_to) & ((ys[i] != 0) | with_zeros))
+    if n == 0:
+        return Solution(0.0, np.nan, 0, True, np.nan)
+    if design is None:
+        return solve(z[:n], x[:n], None, loop, work[2])
+    return solve(z[:n], x[:n], weights[:n], loop, work[2])
 
 
 @kernel
@@ -203,36 +286,29 @@ def _fit_inside(
     design: Floats | None,
     guarded: bool,
     loop: Loop,
-    scratch: Floats,
+    work: Floats,
     fit: np.void,
 ) -> None:
-    """Step 4: the robust ratio of the donors that were not excluded."""
-    fence_x, fence_y = fit["fence_x"], fit["fence_y"]
-    lowest, highest = fit["lowest_ratio"], fit["highest_ratio"]
-    cap = _most_for_a_zero(xs, ys, lowest, highest) if guarded and fence_x == np.inf else np.inf
-    n, x_inside, x_fitted = np.uint64(0), 0.0, 0.0
-    for i in range(len(xs)):
-        x, y = xs[i], ys[i]
-        inside = (x <= fence_x) & (abs(y) <= fence_y) & (not _is_gross(x, y, lowest, highest))
-        fitted = inside & ((y != 0) | (not guarded))
-        xs[n], ys[n] = x, y / x
-        x = min(x, cap)
-        if design is not None:
-            x *= design[i]
-            design[n] = design[i]
-        x_inside, x_fitted = x_inside + x * inside, x_fitted + x * fitted
-        n += np.uint64(fitted)
-    fit["nonzero_share"] = x_fitted / x_inside
-    if n == 0:
-        fit["ratio"], fit["converged"] = fit["nonzero_share"], True  # 0, or NaN with no donor
-        return
-    if design is None:
-        solution = solve(ys[:n], xs[:n], None, loop, scratch)
-    else:
-        solution = solve(ys[:n], xs[:n], design[:n], loop, scratch)
-    fit["ratio"] = solution.ratio * fit["nonzero_share"]
+    """Step 4, on the donors that are not excluded. The small businesses are fitted apart."""
+    small_x, cap, share, above = fit["small_x"], np.inf, 1.0 if len(xs) else np.nan, 0.0
+    if guarded:
+        if fit["fence_x"] == np.inf:
+            cap = _most_for_a_zero(xs, ys)
+        larger, nonzero, share = _tally(xs, ys, design, small_x, np.inf, cap)
+        fit["larger_donors"] = larger
+        if small_x > 0 and larger < LARGER_DONORS:
+            share = _tally(xs, ys, design, 0.0, np.inf, cap)[2]
+        elif nonzero >= FEW_NONZERO:
+            above = small_x
+    solution = _solve_within(xs, ys, design, above, np.inf, not guarded, loop, work)
+    fit["ratio"], fit["nonzero_share"] = solution.ratio * share, share
     fit["scale"], fit["gamma"] = solution.scale, solution.gamma
     fit["iterations"], fit["converged"] = solution.iterations, solution.converged
+    if small_x > 0:
+        _, nonzero, share = _tally(xs, ys, design, 0.0, small_x, cap)
+        up_to = small_x if nonzero >= FEW_NONZERO else np.inf
+        ratio = _solve_within(xs, ys, design, 0.0, up_to, False, loop, work).ratio
+        fit["small_ratio"], fit["small_nonzero_share"] = ratio * share, share
 
 
 @kernel
@@ -248,13 +324,18 @@ def fit_domains(
     space: Floats,
 ) -> None:
     """Steps 4 and 5, within the limits that `exclude_domains` set."""
+    donors, inside = space[:4], space[4:]
     for domain in walk.domains:
         fit = fits[domain]
-        n = _gather(walk, domain, x, y, design, signed, space)
-        xs, ys, ds = space[0, :n], space[1, :n], None if design is None else space[3, :n]
+        n = _gather(walk, domain, x, y, design, signed, donors)
+        xs, ys, ds = donors[0, :n], donors[1, :n], None if design is None else donors[3, :n]
+        m = _keep_inside(xs, ys, ds, fit, inside)
+        if guarded and fit["small_x"] == 0 and fit["nonzero_donors"] < n:
+            fit["small_x"] = split_by_zeros(inside[0, :m], inside[1, :m], inside[2])
         if guarded and fit["fence_x"] < np.inf:
             _fit_large(xs, ys, ds, fit)
-        _fit_inside(xs, ys, ds, guarded, loop, space[2], fit)
+        weights = None if design is None else inside[3, :m]
+        _fit_inside(inside[0, :m], inside[1, :m], weights, guarded, loop, donors, fit)
 
 
 @kernel

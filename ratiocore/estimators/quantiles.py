@@ -100,11 +100,7 @@ def weighted_median(values: Floats, weights: Floats | None, scratch: Floats) -> 
 
 
 @kernel
-def fence(values: Floats, multiplier: float, needs_spread: bool) -> float:
-    """Q3 + multiplier · IQR. With `needs_spread`, an IQR of 0 gives no fence (infinity)."""
-    if len(values) == 0 or multiplier == np.inf:
-        return np.inf
+def quartiles(values: Floats) -> tuple[float, float]:
     last = len(values) - 1
     q3 = at_rank(values, 0.75 * last)
-    q1 = at_rank(values[: int(np.ceil(0.75 * last)) + 1], 0.25 * last)
-    return np.inf if needs_spread and q3 == q1 else q3 + multiplier * (q3 - q1)
+    return at_rank(values[: int(np.ceil(0.75 * last)) + 1], 0.25 * last), q3

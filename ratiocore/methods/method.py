@@ -36,6 +36,15 @@ class Method:
     fence: float = inf  # the multiplier of the IQR
     guarded: bool = False  # gross errors, true zeros and large businesses get their own handling
     learn: Callable[["Study", Flags], Model] | None = None  # takes the leaves that use the method
+    own_keys: tuple[str, ...] = ()  # the settings that only this method reads
+
+    def reads(self, key: str) -> bool:
+        """Whether the setting makes any difference to this method, as it is tuned."""
+        if key in ("stages", "stop", "sequence"):
+            return key in self.own_keys
+        if self.estimator.weight == "none" and key == "gamma":
+            return self.estimator.start != "median"
+        return self.estimator.weight != "none" or key not in ("c", "scale", "tolerance")
 
     def tuned(self, tuning: Tuning) -> "Method":
         """The method with the user's settings in place of its own."""

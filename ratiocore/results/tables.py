@@ -89,6 +89,7 @@ def fits_table(study: Study) -> pa.Table:
             "method": labels(variant, [tuning.method for tuning in tunings.variants]),
             **columns,
             **{flag: fits[flag].astype(bool) for flag in ("converged", "median_borrowed")},
+            "small_x": numbers(np.where(fits["small_x"] > 0, fits["small_x"], np.nan)),
             "status": labels(fits["status"], _by_number(STATUSES)),
             "min_donors": np.array(needed)[census.domain_levels[domain], variant],
             "weight": labels(variant, [estimator.weight for estimator in estimators]),

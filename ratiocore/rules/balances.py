@@ -62,10 +62,10 @@ def _derive(sheet: Sheet, balance: Balance, column: str, where: Flags, method: s
 
 
 def _deduce_zeros(sheet: Sheet, balance: Balance, method: str) -> bool:
-    """Where the fixed parts use up the total, parts that cannot be negative are all 0."""
+    """Where the fixed parts use up the total, or more, parts that cannot be negative are all 0."""
     used = sum(np.where(sheet.free[p], 0, sheet.values[p]) for p in balance.parts)
     spent = _fixed(sheet, balance.total)
-    spent &= np.abs(sheet.values[balance.total] - used) <= noise(sheet, balance)
+    spent &= sheet.values[balance.total] - used <= noise(sheet, balance)
     spent &= _all([~sheet.free[p] | (sheet.limits(p, firm=True)[0] == 0) for p in balance.parts])
     found = False
     for part in balance.parts:

@@ -10,6 +10,8 @@ from ratiocore.results.ledger import Failure, Ledger, Reason
 from ratiocore.settings import Rule
 from ratiocore.tunings import tunings_of
 
+BY_RULES = ("deduction", "prorating", "bound")
+
 
 def apply_gates(census: Census, rule: Rule, ledger: Ledger) -> None:
     """Fail each gap's finest domain if, with all under it, it is beyond a limit of the rule."""
@@ -46,3 +48,20 @@ def withhold(census: Census, ledger: Ledger) -> None:
     cause = np.where(ledger.settled, 0, reasons[census.finest][ledger.leaves])
     for reason in {failure.reason for failure in ledger.failures.values()}:
         ledger.empty(np.flatnonzero(cause == reason), reason)
+
+
+def spread_failures(census: Census, ledgers: dict[str, Ledger]) -> None:
+    """A value that a rule made or moved beside a withheld one rests on it, and fails with it."""
+    waiting = [target for target, ledger in ledgers.items() if ledger.failures]
+    while waiting:
+        source = ledgers[waiting.pop()]
+        failed = np.isin(census.finest[source.leaves], list(source.failures)) & ~source.settled
+        for target, ledger in ledgers.items():
+            moved = [s.cells for s in ledger.steps if s.operation in BY_RULES]
+            cells = np.concatenate([*moved, np.empty(0, np.int64)])
+            cells = cells[np.isin(ledger.positions[cells], source.positions[failed])]
+            for domain in set(census.finest[ledger.leaves[cells]].tolist()) - set(ledger.failures):
+                cause = source.failures[domain]
+                message = f"A rule ties it to {source.target}, which failed. {cause.message}"
+                ledger.fail(domain, Failure(cause.reason, message))
+                waiting.append(target)

@@ -123,11 +123,10 @@ def _led_by(census: Census, rule: Rule, predictor: str) -> Rule:
     if predictor == rule.by[0]:
         return rule
     tunings, overrides = tunings_of(census, rule), []
-    labels = [*map(census.label, range(len(census.domain_codes)))]
     for override in rule.override:
         overrides.append(override.model_dump(exclude_unset=True))
         if override.ratio is not None:
-            variant = tunings.of_domain[labels.index(override.domain)]
+            variant = tunings.of_domain[census.domains_named(override.domain)[0]]
             overrides[-1]["by"] = tunings.variants[variant].by
     by = [*dict.fromkeys([predictor, *rule.by])]
     return changed(rule, "by", by=by, ratio=None, override=overrides)

@@ -11,6 +11,7 @@ import numpy as np
 
 from ratiocore.arrays import Flags, Floats, Ints
 from ratiocore.census.records import Census
+from ratiocore.fitting import leaf_sums
 from ratiocore.pooling import FOLDS, pooled_means
 from ratiocore.results.ledger import Ledger
 from ratiocore.study import Study
@@ -19,8 +20,7 @@ from ratiocore.uncertainty.trials import (
     Trials,
     by_domain,
     by_predictor,
-    donors_among,
-    sample,
+    sampled_donors,
 )
 
 COVERAGE = 0.9
@@ -108,9 +108,12 @@ def _errors_of(census: Census, trials: Trials, by_x: bool) -> _Errors:
 
     cap = LARGEST_ERROR * np.array([_usual(errors[own]) for own in members])[bands]
     errors = np.clip(errors, -cap, cap)
-    mean, square = (np.bincount(bands, e) / np.bincount(bands) for e in (errors, errors**2))
+    # A donor's error stands for as many as its design weight says. In a variance that is squared.
+    design = trials.design / trials.design.mean()
+    mean = np.bincount(bands, design * errors) / np.bincount(bands, design)
+    square = np.bincount(bands, (design * errors) ** 2) / np.bincount(bands, design**2)
     lean = (errors - mean[bands]) / np.sqrt(np.where(square > 0, square, 1.0))[bands]
-    lean = pooled(lean, np.minimum(sizes / np.quantile(sizes, 0.9), 1.0))
+    lean = pooled(lean, design * np.minimum(sizes / np.quantile(sizes, 0.9), 1.0))
     return _Errors(edges, low, high, mean, np.sqrt(square), spread[FOLDS], lean[FOLDS])
 
 
@@ -125,13 +128,24 @@ def _enter(ledger: Ledger, cells: Ints, x: Floats, errors: _Errors, by_x: bool) 
     ledger.shared_error[cells] = sizes * errors.mean[bands] + own * errors.lean[leaves]
 
 
-def _add_fits_error(census: Census, ledger: Ledger) -> None:
-    """m gaps filled from n donors share their mean's error: σ²m + σ²m²/n = m · σ²(1 + m/n)."""
-    gaps = np.bincount(ledger.leaves, minlength=census.leaf_count)
-    donors = census.roll_up(np.diff(census.bounds) - gaps)
-    domains = np.maximum(ledger.domain, 0)
-    users = np.bincount(domains, minlength=len(donors))
-    ledger.own_error *= np.sqrt(1 + users / np.maximum(donors, 1))[domains]
+def _effective(sums: Floats, squares: Floats) -> Floats:
+    """Kish's effective number, (Σw)² / Σw²: the count itself where the weights are equal."""
+    return np.asarray(sums**2 / np.where(squares > 0, squares, 1.0))
+
+
+def _add_fits_error(study: Study, ledger: Ledger) -> None:
+    """m gaps filled from n reporters share their mean's error: σ²m + σ²m²/n = m · σ²(1 + m/n)."""
+    census, cells = study.census, np.flatnonzero((ledger.domain >= 0) & ~np.isnan(ledger.value))
+    reports = ~np.isnan(census.donated(study.rule.target))
+    weights = census.weighted(reports, slice(None))
+    sums = census.roll_up(leaf_sums(census, weights))
+    squares = sums if census.weight is None else census.roll_up(leaf_sums(census, weights**2))
+    domains, weights = (
+        ledger.domain[cells],
+        census.weighted(np.ones(len(cells)), ledger.positions[cells]),
+    )
+    m = _effective(*(np.bincount(domains, w, len(sums)) for w in (weights, weights**2)))
+    ledger.own_error[cells] *= np.sqrt(1 + m / np.maximum(_effective(sums, squares), 1))[domains]
 
 
 def _groups(study: Study, ledger: Ledger) -> Iterator[tuple[Ints, Floats, Trials]]:
@@ -147,7 +161,7 @@ def _groups(study: Study, ledger: Ledger) -> Iterator[tuple[Ints, Floats, Trials
             others.append(model)
     if not left.any():
         return
-    donors = donors_among(study, sample(study.census, SAMPLE))
+    donors = sampled_donors(study, SAMPLE)
     plain = study.predict(ledger.positions) if others else ledger  # a model may clear `predictor`
     for predictor in range(len(study.rule.predictors)):
         if len(cells := np.flatnonzero(left & (plain.predictor == predictor))):
@@ -182,5 +196,5 @@ def assess(study: Study, ledger: Ledger) -> None:
         _assess_group(study, ledger, *group)
     if not study.rule.signed:
         np.maximum(ledger.lower, 0.0, out=ledger.lower)
-    _add_fits_error(study.census, ledger)
+    _add_fits_error(study, ledger)
     ledger.models = []

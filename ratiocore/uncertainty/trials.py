@@ -19,6 +19,7 @@ class Trials:
     x: Floats  # the predictor
     given: Floats
     reported: Floats
+    design: Floats  # the design weight, or 1
 
     def where(self, kept: Flags) -> "Trials":
         return Trials(*(column[kept] for column in vars(self).values()))
@@ -32,28 +33,29 @@ class CrossValidated(Protocol):
         """Each group of cells that it filled, with their predictor and the trials like them."""
 
 
-def sample(census: Census, size: int, leaves: Flags | bool = True) -> Ints:
-    """About `size` positions, more evenly spread over the leaves than the records are.
+def _sample(starts: Ints, size: int, leaves: Flags | bool) -> Ints:
+    """About `size` of the places 0 to starts[-1], more evenly spread over the leaves than all are.
 
     A leaf's records stand in order of a hash, so its first few are a random sample of it.
     """
-    taken = np.diff(census.bounds) * leaves
+    taken = np.diff(starts) * leaves
     if taken.sum() > size:
         shares = np.sqrt(taken)
         taken = np.minimum(taken, np.ceil(shares * size / shares.sum()).astype(int))
-    shifts: Ints = np.repeat(census.bounds[:-1] - np.cumsum(taken) + taken, taken)
+    shifts: Ints = np.repeat(starts[:-1] - np.cumsum(taken) + taken, taken)
     return shifts + np.arange(len(shifts))
 
 
-def donors_among(study: Study, positions: Ints) -> Study:
-    """The same fits over a census of only those of the sorted positions that donate the target."""
+def sampled_donors(study: Study, size: int, leaves: Flags | bool = True) -> Study:
+    """The same fits over a census of about `size` of the records that donate the target."""
     census, rule = study.census, study.rule
 
     def donated(column: str, at: Ints) -> Floats:
         barred = np.isin(at, census.barred.get(column, []))
         return np.where(barred, np.nan, census.amounts[column][at])
 
-    at = positions[donated(rule.target, positions) >= (-np.inf if rule.signed else 0)]
+    at = np.flatnonzero(census.donated(rule.target) >= (-np.inf if rule.signed else 0))
+    at = at[_sample(np.searchsorted(at, census.bounds), size, leaves)]
     part = Census(
         census.levels,
         np.searchsorted(at, census.bounds),
@@ -84,7 +86,9 @@ def by_predictor(donors: Study, predictor: int, models: Iterable[Model]) -> Tria
     # A donor pulls its own fit toward itself, by about 1/n of its error.
     given, reported = np.where(chose, ledger.value, np.nan), census.amounts[donors.rule.target]
     given -= np.clip(reported - given, -abs(given), abs(given)) / n
-    return Trials(ledger.leaves, x, given, reported)
+    return Trials(
+        ledger.leaves, x, given, reported, census.weighted(np.ones(len(census)), slice(None))
+    )
 
 
 def by_domain(donors: Study, domains: Ints, values: Floats) -> Trials:
@@ -95,4 +99,10 @@ def by_domain(donors: Study, domains: Ints, values: Floats) -> Trials:
     leaves = census.leaf_of(np.arange(len(census)))
     given = typical[census.finest_where(~np.isnan(typical[:-1]))][leaves]
     reported = census.amounts[donors.rule.target]
-    return Trials(leaves, np.ones(len(census)), given, reported)
+    return Trials(
+        leaves,
+        np.ones(len(census)),
+        given,
+        reported,
+        census.weighted(np.ones(len(census)), slice(None)),
+    )

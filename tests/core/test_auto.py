@@ -1,5 +1,7 @@
 """`auto` on censuses whose truth is known."""
 
+import sys
+
 import lightgbm
 import numpy as np
 import pandas as pd
@@ -200,7 +202,7 @@ def test_a_census_too_large_to_learn_from_whole_is_sampled(truth, monkeypatch):
     monkeypatch.setattr(auto, "CHUNK", 70)
     monkeypatch.setattr(auto_choice, "MOST_LEARNERS", 400)
     result = impute(hidden(truth))
-    assert result.models["choices"].donors[0] < 900
+    assert result.models["choices"].donors[0] == pytest.approx(1000, abs=20)
     assert error(result, truth) < 0.27
 
 
@@ -249,3 +251,13 @@ def test_a_model_that_is_half_trusted_moves_a_value_half_as_far(truth, monkeypat
         monkeypatch.setattr(auto_choice, "TRUST", (trust,))
         moves.append(impute(hidden(truth)).imputations.value - plain)
     assert list(moves[1]) == pytest.approx(list(moves[0] / 2))
+
+
+def test_a_machine_without_openmp_is_told_what_to_install(tmp_path, monkeypatch):
+    (tmp_path / "lightgbm.py").write_text("raise OSError('libgomp.so.1: cannot open it')")
+    monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.delitem(sys.modules, "lightgbm", raising=False)
+    frame = pd.DataFrame({"id": range(400), "x": np.arange(1.0, 401)}).eval("y = 2 * x")
+    frame.loc[::9, "y"] = np.nan
+    with pytest.raises(ratiocore.InputError, match="libgomp1"):
+        ratiocore.impute(frame, "id", targets={"y": ["x"]}, method="auto")

@@ -151,5 +151,4 @@ def test_unusable_arguments_are_refused(arguments):
 def test_quantiles_agree_with_numpy_whatever_the_ties(values):
     q1, q2, q3 = np.quantile(np.array(values, float), [0.25, 0.5, 0.75])
     assert quantiles.median(np.array(values, float)) == pytest.approx(q2, abs=1e-6)
-    fence = quantiles.fence(np.array(values, float), 3.0, False)
-    assert fence == pytest.approx(q3 + 3 * (q3 - q1), abs=1e-5)
+    assert quantiles.quartiles(np.array(values, float)) == pytest.approx((q1, q3), abs=1e-5)

@@ -140,7 +140,7 @@ def test_a_gap_takes_the_next_predictor_or_gives_a_reason():
 def test_a_zero_predictor_gives_zero_only_where_such_reporters_have_zero(zeros, others, expected):
     frame = donors(30).assign(z=lambda f: f.x / 10)
     at_zero = pd.DataFrame({"x": 0, "y": [0] * zeros + [5] * others})
-    result = impute(frame, at_zero, gaps(x=[0], z=[10]), by=["x", "z"])
+    result = impute(frame, at_zero, gaps(x=[0], z=[expected / 20 or NAN]), by=["x", "z"])
     assert result.imputations.value[0] == near(expected)
 
 
@@ -259,3 +259,95 @@ def test_a_large_ratio_that_one_donor_doubles_is_suspect(slip, suspect):
     frame = pd.DataFrame({"x": x, "y": 2 * x * np.where(x == 2000, slip, 1)})
     cells = in_order(impute(frame, gaps(x=[1800, 120])))
     assert list(cells.suspicion.str.startswith("a single donor")) == [suspect, False]
+
+
+def test_codes_that_start_again_under_each_parent_are_not_pooled():
+    result = impute(
+        donors(30, a="A", b="1"),
+        donors(30, a="B", b="1").assign(y=lambda f: 4 * f.y),
+        gaps(x=100, a=["A", "B"], b="1"),
+        levels=["a", "b"],
+    )
+    assert list(in_order(result).value) == near([200, 800])
+    assert list(in_order(result).domain) == ["A›1", "B›1"]
+
+
+@pytest.mark.parametrize("middle", ["m", None])
+def test_a_record_takes_its_own_parents_override_whatever_its_finer_codes(middle):
+    result = impute(
+        donors(30, a="A", b="a", c="A1"),
+        donors(30, a="B", b="m", c="B1"),
+        gaps(x=100, a=["A", "B"], b=middle, c="B1"),
+        levels=["a", "b", "c"],
+        override=[{"domain": "a:A", "ratio": 9}],
+    )
+    assert list(in_order(result).value) == near([900, 200])
+    assert in_order(result).domain[1] == "B1"
+
+
+def test_an_override_of_a_shared_code_holds_under_every_parent():
+    frames = [donors(30, a=parent, b="1") for parent in "AB"]
+    override = [{"domain": "b:1", "ratio": 9}]
+    result = impute(*frames, gaps(x=1, a=["A", "B"], b="1"), levels=["a", "b"], override=override)
+    assert list(result.imputations.value) == [9, 9]
+
+
+@pytest.mark.parametrize("within_industry", [False, True])
+def test_a_last_period_with_reassigned_ids_is_not_used(within_industry):
+    frame = pd.concat([donors(200, a="A"), donors(200, 1).mul(50).assign(a="B")], ignore_index=True)
+    earlier = frame.sample(frac=1, random_state=0)
+    if within_industry:
+        earlier = earlier.sort_values("a", kind="stable")
+    now = frame.assign(id=range(400), y=frame.y.mask(frame.index % 5 == 0))
+    with pytest.warns(UserWarning, match="reassigned"):
+        result = ratiocore.impute(
+            now,
+            "id",
+            ["a"],
+            targets={"y": ["previous.y", "x"]},
+            previous=earlier.assign(id=range(400)),
+        )
+    assert list(result.completed.y) == pytest.approx(list(frame.y), rel=0.2)
+
+
+@pytest.mark.parametrize(
+    "rule",
+    [
+        {"stages": 3},
+        {"method": "auto", "stop": "aic"},
+        {"method": "means", "c": 4},
+        {"method": "boost", "override": [{"domain": "all:all", "method": "huber", "stages": 2}]},
+    ],
+)
+def test_a_setting_that_the_method_does_not_read_is_refused(rule):
+    with pytest.raises(ratiocore.InputError, match="has no effect under the method"):
+        impute(donors(30), **rule)
+
+
+def with_parts(*records, **rule):
+    """a is 30 % and b 70 % of t, which is twice x."""
+    frame = donors(40).eval("t = y").eval("a = 0.3 * t").eval("b = t - a")
+    frame = pd.concat([frame, pd.DataFrame(records)], ignore_index=True).reset_index(names="id")
+    targets = {"a": {"by": ["x"], **rule}, "b": ["x"], "t": ["x"]}
+    balance = [{"parts": ["a", "b"], "total": "t"}]
+    return ratiocore.impute(frame, "id", targets=targets, balance=balance)
+
+
+@pytest.mark.parametrize("excess", [0, 1, 500])
+def test_where_reported_parts_exceed_the_total_the_gap_is_zero(excess):
+    assert with_parts({"x": 500, "b": 1000 + excess, "t": 1000}).completed.a.iloc[-1] == 0
+
+
+def test_a_value_made_from_one_that_a_gate_withholds_is_withheld_too():
+    result = with_parts({"x": 5000, "b": 1000}, max_imputed_share=0.01)
+    assert list(result.completed.iloc[-1][["a_status", "t_status"]]) == ["missing", "missing"]
+    assert list(result.domains.query("status == 'failed'").target) == ["a", "t"]
+
+
+@pytest.mark.parametrize("method", ["ratio", "auto"])
+@pytest.mark.parametrize("column", ["x", "y"])
+def test_an_amount_whose_square_would_overflow_is_refused(method, column):
+    frame = donors(40)
+    frame.loc[3, column] = 1e308
+    with pytest.raises(ratiocore.InputError, match=f"'{column}'.*row 3"):
+        impute(frame, gaps(x=[100]), method=method)

@@ -52,7 +52,7 @@ def test_a_part_without_a_rule_takes_what_is_left_but_never_less_than_nothing():
 def test_what_cannot_be_made_consistent_is_listed_and_reported_values_stay():
     result = fill((10, 5, 5, 11), (10, _, 50, 30), (_, _, _, 30), balance=SUM, a={})
     listed = result.inconsistencies.set_index("id").difference.sort_index()
-    assert listed.tolist() == pytest.approx([1, -40, _], nan_ok=True)
+    assert listed.tolist() == pytest.approx([1, -20, _], nan_ok=True)
     assert first(result) == [5, 5, 11]
 
 

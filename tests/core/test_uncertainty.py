@@ -164,3 +164,43 @@ def test_true_zeros_are_covered_when_one_fold_gives_all_the_trials(monkeypatch):
     truth["y"] *= truth.id % 5 > 0
     result = impute(hidden(truth), method="auto")
     assert covered(result, truth).mean() == pytest.approx(0.9, abs=0.03)
+
+
+def test_a_standard_error_worked_by_hand():
+    """100 donors lie 10 off the line either way, and 25 gaps have their x.
+
+    A new value errs by 10 · (1 + 1/100), as each donor pulled the fit its way by a hundredth. The
+    25 add up as squares, and share the fit's own error: √(25 · (1 + 25/100)) · 10.1. A domain's
+    spread is estimated without a fifth of its trials, so the figure is near that, not exact.
+    """
+    y = [*np.resize([190.0, 210.0], 100), *[np.nan] * 25]
+    frame = pd.DataFrame({"id": range(125), "x": 100.0, "y": y})
+    result = ratiocore.impute(frame, "id", targets={"y": ["x"]}, method="means")
+    assert result.domains.standard_error[0] == pytest.approx(31.25**0.5 * 10.1, rel=1e-3)
+
+
+@pytest.mark.parametrize("added", [{"staff": 0, "x": 20.0}, {"staff": 1, "x": np.nan}])
+def test_records_that_do_not_apply_or_stay_gaps_change_no_standard_error(added):
+    frame = businesses(400).assign(staff=1, group=lambda f: f.id % 50, y=lambda f: f.y[f.id > 199])
+    more = pd.DataFrame({"id": range(400, 40_400), "group": 0, **added})
+    before, after = (
+        impute(each, {"applies_if": "staff > 0"}).domains.standard_error[0]
+        for each in (frame, pd.concat([frame, more]))
+    )
+    assert after == pytest.approx(before, rel=1e-9)
+
+
+@pytest.mark.parametrize("ratio_of_the_few", [2, 3])
+def test_the_standard_error_holds_under_weights_that_differ(ratio_of_the_few):
+    misses, errors = [], []
+    for seed in range(150):
+        rng = np.random.default_rng(seed)
+        weight = np.where(np.arange(600) < 150, 40.0, 1.0)
+        x = rng.lognormal(3, 0.5, 600)
+        y = x * (np.where(weight > 1, 2, ratio_of_the_few) + rng.normal(0, 0.3, 600))
+        given = np.where(rng.random(600) < 0.3, np.nan, y)
+        frame = pd.DataFrame({"id": range(600), "x": x, "y": given, "w": weight})
+        whole = ratiocore.impute(frame, "id", targets={"y": ["x"]}, weight="w").domains.iloc[0]
+        misses.append(whole.total - weight @ y)
+        errors.append(whole.standard_error)
+    assert np.mean(errors) == pytest.approx(np.sqrt(np.mean(np.square(misses))), rel=0.25)

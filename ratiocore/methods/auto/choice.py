@@ -127,6 +127,6 @@ def choose(donors: Study, route: Route, lacking: list[str], ratios: RatiosWithou
         given = given - (1 - trust) * move if trust else plain
     held = lessons.records.at(places)
     x, y = held.amounts[route.lead], held.amounts[route.target]
-    trials = Trials(held.leaves, x, given, y)
+    trials = Trials(held.leaves, x, given, y, lessons.design[places])
     learned = lessons.learn(lessons.sound) if trust else None
     return Choice(route, len(lessons.y), error, ratio_error, trust, lessons.pools, learned, trials)

@@ -161,7 +161,10 @@ def _shifts(
     unit = _unit(inputs, value)
     errors, spread, weights = (y - value) / unit, spread / unit, weights * unit / inputs.scale
     # The more donors, the less one large error can sway the mean, and the less it need be cut.
-    limit = len(y) ** 0.25 * np.average(np.minimum(np.abs(errors), 1.0), weights=weights)
+    # Zeros set no limit: where they are the rule, every other value would be cut as an outlier.
+    nonzero = y != 0 if y.any() else np.ones(len(y), bool)
+    usual = np.average(np.minimum(np.abs(errors), 1.0), weights=weights * nonzero)
+    limit = len(y) ** 0.25 * usual
     shifts, weights = np.clip(errors, -limit, limit) / spread, weights * spread
     leaves, folds = inputs.records.leaves, inputs.records.folds
     means = pooled_means(census, leaves, folds, shifts, weights / weights.mean(), SHIFT_DONORS)

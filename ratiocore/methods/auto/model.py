@@ -8,6 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from ratiocore.arrays import Flags, Floats, Ints
+from ratiocore.errors import InputError
 from ratiocore.methods.auto.choice import Choice, choose
 from ratiocore.methods.auto.inputs import Inputs, Records
 from ratiocore.methods.auto.routes import routes_of, usable_amounts
@@ -17,7 +18,7 @@ from ratiocore.pooling import FOLDS, folds_of
 from ratiocore.results.ledger import Ledger, Suspicion
 from ratiocore.results.steps import Action
 from ratiocore.study import DISAGREEMENT, Study
-from ratiocore.uncertainty.trials import Trials, donors_among, sample
+from ratiocore.uncertainty.trials import Trials, sampled_donors
 
 NAME = "auto"
 SAMPLE = 1_000_000
@@ -73,11 +74,18 @@ class Auto:
     """The models are learned in `predict`, as the gaps decide which are needed."""
 
     def __init__(self, study: Study, leaves: Flags) -> None:
+        try:
+            import lightgbm  # noqa: F401
+        except OSError as error:
+            raise InputError(
+                f"The method 'auto' needs LightGBM, which cannot be loaded: {error}. Install the "
+                "OpenMP library: libgomp1 on Debian and Ubuntu, libomp on macOS."
+            ) from None
         self.leaves = leaves
         self.choices: list[tuple[Choice, Ints]] = []
 
     def predict(self, study: Study, ledger: Ledger) -> None:
-        donors = donors_among(study, sample(study.census, SAMPLE, self.leaves))
+        donors = sampled_donors(study, SAMPLE, self.leaves)
         folds, names = folds_of(donors.census.keys), usable_amounts(study)
 
         @cache

@@ -37,6 +37,8 @@ class Boosted:
     stages: list[Stage]
     nonzero_share: float
     donors: int
+    small_x: float = 0.0  # up to this value of the first predictor, the next share holds instead
+    small_nonzero_share: float = np.nan
 
 
 def sequence_of(tuning: Tuning) -> list[tuple[int, str]]:
@@ -109,18 +111,25 @@ def boost(
     stop: str,
     estimator: Estimator,
     draws: Floats,
+    small_x: float,
 ) -> Boosted:
     """Fit y on the rows of x. `draws` deals the donors into folds.
 
     A true zero is no outlier: the stages are fitted to the other donors, and scaled by their share.
+    Businesses whose first predictor is at most `small_x` have a share of their own.
     """
     donors, nonzero = len(y), y != 0
     if not nonzero.any():
         return Boosted([], 0.0, donors)
-    share = 1.0
+    small = x[0] <= small_x
+    if not small.any() or small.all():
+        small, small_x = np.zeros(donors, bool), 0.0
+    share, small_share = 1.0, 1.0
     if not nonzero.all():
         sizes = x[0] * _restraint(x) * (1.0 if design is None else design)
-        share = float(sizes[nonzero].sum() / sizes.sum())
+        share = float(sizes[nonzero & ~small].sum() / sizes[~small].sum())
+        if small_x:
+            small_share = float(sizes[nonzero & small].sum() / sizes[small].sum())
         x, y, draws = x.compress(nonzero, axis=1), y[nonzero], draws[nonzero]
         design = None if design is None else design[nonzero]
     usual = np.median(np.abs(y) / x, axis=1)
@@ -129,4 +138,5 @@ def boost(
     fold = np.empty(len(y), np.int8)
     fold[np.argsort(draws)] = np.arange(len(y)) % FOLDS
     sample = Sample(x, np.argsort(x, axis=1, kind="stable"), y, weight, fold, usual)
-    return Boosted(_stages(sample, design, allowed, stop, estimator), share, donors)
+    stages = _stages(sample, design, allowed, stop, estimator)
+    return Boosted(stages, share, donors, small_x, small_share)

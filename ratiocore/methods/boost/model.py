@@ -37,6 +37,7 @@ STAGES_TABLE = pa.schema(
     | dict.fromkeys(["model", "donors", "stage"], pa.int64())
     | dict.fromkeys(["learner", "predictor"], pa.string())
     | dict.fromkeys(["split", "below", "above", "nonzero_share"], pa.float64())
+    | dict.fromkeys(["small_x", "small_nonzero_share"], pa.float64())
 )
 
 
@@ -95,7 +96,9 @@ class Donors:
         design = None if census.weight is None else census.weight[positions[inside]]
         stop = self.tuning.stop or ("none" if self.tuning.sequence else "cv")
         sample = x.compress(inside, axis=1), y[inside], design
-        return boost(*sample, self.allowed, stop, self.method.estimator, draws[inside])
+        first = self.study.rule.predictors.index(self.kind.predictors[0])
+        small_x = self.study.fits["small_x"][first, domain]
+        return boost(*sample, self.allowed, stop, self.method.estimator, draws[inside], small_x)
 
 
 def _groups(keys: Ints, cells: Ints) -> list[tuple[int, Ints]]:
@@ -127,9 +130,15 @@ def _apply(model: Boosted, predictors: tuple[str, ...], x: Floats, cells: Ints, 
             else:
                 note = f"{name}, which {where}"
                 to.step(cells[side], operation, action, size[side], coefficient, note)
-    if model.nonzero_share != 1:
-        note = "the share of the donors, by size, whose value is not 0"
-        to.step(cells, "true zeros", Action.MULTIPLY, factor=model.nonzero_share, note=note)
+    small = x[0] <= model.small_x
+    for side, share, words in (
+        (small, model.small_nonzero_share, "at most"),
+        (~small, model.nonzero_share, "above"),
+    ):
+        whose = f" with {predictors[0]} {words} {model.small_x:,.12g}" if model.small_x else ""
+        note = f"the share of the donors{whose}, by size, whose value is not 0"
+        if share != 1:
+            to.step(cells[side], "true zeros", Action.MULTIPLY, factor=share, note=note)
 
 
 @dataclass
@@ -158,8 +167,11 @@ class Boosting:
                 kinds.append((Kind(number, predictors), own))
         return kinds
 
-    def _choose(self, kind: Kind, leaves: Ints) -> Ints:
-        """For each of `leaves`, the finest domain with enough donors, or -1. Fits their models."""
+    def _choose(self, kind: Kind, leaves: Ints, of_ratio: Ints) -> Ints:
+        """For each gap, the finest domain with enough donors, or -1. Fits their models.
+
+        It is never finer than the domain of the gap's ratio, which passed those over with reason.
+        """
         study, donors = self.source, Donors(self.source, kind)
 
         def fitted(domain: int) -> Boosted | Failure | None:
@@ -174,8 +186,12 @@ class Boosting:
                 )
 
         usable = np.ones(study.fits.shape[1], bool)
+        depths = study.census.domain_levels[of_ratio]
         while True:
-            chosen = study.census.finest_where(usable)[leaves]
+            chosen = np.full(len(leaves), -1)
+            for depth, level in enumerate(study.census.levels):
+                at = np.flatnonzero(depths == depth)
+                chosen[at] = study.census.finest_where(usable[: level.domains.stop])[leaves[at]]
             wanted = np.unique(chosen[chosen >= 0]).tolist()
             new = [domain for domain in wanted if (kind, domain) not in self.models]
             self.models.update(
@@ -189,7 +205,8 @@ class Boosting:
         """Where no model has a stage, the ratio's value stands."""
         census, work = study.census, []
         for kind, cells in self._kinds(study, ledger):
-            for domain, own in _groups(self._choose(kind, ledger.leaves[cells]), cells):
+            chosen = self._choose(kind, ledger.leaves[cells], ledger.domain[cells])
+            for domain, own in _groups(chosen, cells):
                 model = self.models.get((kind, domain))
                 if isinstance(model, Failure):
                     ledger.fail(census.finest[ledger.leaves[own]], model)
@@ -225,6 +242,8 @@ class Boosting:
                 "below": stage.below,
                 "above": stage.above,
                 "nonzero_share": model.nonzero_share,
+                "small_x": model.small_x or None,
+                "small_nonzero_share": model.small_nonzero_share if model.small_x else None,
             }
             for number, (kind, domain, model) in enumerate(found, 1)
             for place, stage in enumerate(model.stages, 1)
@@ -244,5 +263,6 @@ METHODS = {
         Estimator(weight="huber", scale="mar"),
         guarded=True,
         learn=Boosting,
+        own_keys=("stages", "stop", "sequence"),
     )
 }
