@@ -16,7 +16,7 @@ from great_expectations.expectations.expectation import (
 from pandas.api.types import is_datetime64_dtype, is_string_dtype
 
 from ratiocore.errors import InputError, suggestion
-from ratiocore.settings import ALL
+from ratiocore.names import ALL
 from ratioflow.expectations.columns import as_dates, is_date, read_text, read_values
 from ratioflow.expectations.conditions import comparisons, with_dates_as_text
 from ratioflow.expectations.engine import Engine, Verdict
@@ -45,7 +45,7 @@ def build(asked: config.Expectation, place: str) -> Expectation:
         hint = suggestion(_plain(asked.type), known)
         raise InputError(f"{place}: Great Expectations has no '{asked.type}'. {hint}")
     family = getattr(library, kind)
-    skipping = [rule for base, rule in SKIPPING_GAPS.items() if issubclass(family, base)]
+    skipping = [target for base, target in SKIPPING_GAPS.items() if issubclass(family, base)]
     try:
         defaults = {"ignore_row_if": skipping[0]} if skipping else {}
         expectation: Expectation = family(**defaults | asked.kwargs)

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from ratiocore.settings import ALL
+from ratiocore.names import ALL
 
 Severity = Literal["info", "warn", "fail_domain", "fail_run"]
 

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ratiocore.settings import ALL
+from ratiocore.names import ALL
 from ratioflow.expectations.findings import MOST_LINES
 from ratioflow.intake.config.document import Document
 from ratioflow.intake.database import Connection, name
@@ -38,7 +38,7 @@ class Profile:
         return "{} AS level, {} AS domain".format(*finest_domain(self.extract.levels))
 
     @cached_property
-    def leaves(self) -> pd.DataFrame:
+    def blocks(self) -> pd.DataFrame:
         """A row for each combination of codes, `code_<n>`, with counts of each amount."""
         columns = list(self.extract.levels.values())
         counts = "".join(
@@ -55,7 +55,7 @@ class Profile:
     @cached_property
     def domains(self) -> pd.DataFrame:
         """A row for each amount in each finest domain."""
-        sums = self.leaves.groupby(WHERE, as_index=False).sum(numeric_only=True)
+        sums = self.blocks.groupby(WHERE, as_index=False).sum(numeric_only=True)
         return pd.concat(
             sums[[*WHERE, "records"]].assign(
                 column=column, **{k: sums[f"{k}_{n}"] for k in ("reported", "negatives", "zeros")}

@@ -2,18 +2,18 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from itertools import pairwise
 from typing import Any
 
 import pandas as pd
 
-from ratiocore.checks import nothing_reported, undeclared_negatives
-from ratiocore.errors import some
-from ratiocore.settings import MOST_NEGATIVES
+from ratiocore.census.checks import nothing_reported, undeclared_negatives
+from ratiocore.names import WITHIN
+from ratiocore.settings.target import MOST_NEGATIVES
 from ratioflow.expectations.findings import MOST_LINES, UNREADABLE, Severity
 from ratioflow.expectations.profile import EVERYWHERE, WHERE, Profile
 from ratioflow.intake.database import literal, name
 from ratioflow.intake.load.amounts import LARGEST
+from ratioflow.intake.load.nesting import NESTED
 
 MANY_ZEROS = 0.1
 MANY_GAPS = 0.5
@@ -75,7 +75,7 @@ def _lone_weights(profile: Profile) -> pd.DataFrame:
 
 
 def _unreported(profile: Profile) -> pd.DataFrame:
-    targets = _of(profile.columns, [rule.target for rule in profile.settings.impute])
+    targets = _of(profile.columns, [target.name for target in profile.settings.impute])
     return _where(targets, targets["records"], (targets["reported"] == 0) * 1, "IS NULL")
 
 
@@ -100,7 +100,7 @@ def _cells(problem: str, by: list[str]) -> Callable[[Profile], pd.DataFrame]:
 
 
 def _negatives(profile: Profile) -> pd.DataFrame:
-    signed = [rule.target for rule in profile.settings.impute if rule.signed]
+    signed = [target.name for target in profile.settings.impute if target.signed]
     domains = _of(profile.domains, [c for c in profile.settings.columns if c not in signed])
     return _where(domains, domains["negatives"], domains["negatives"], "< 0")
 
@@ -130,13 +130,13 @@ def _likely_codes(profile: Profile) -> pd.DataFrame:
 
 
 def _missing_codes(profile: Profile) -> pd.DataFrame:
-    leaves = profile.leaves
+    blocks = profile.blocks
     return _counted(
         [
             {
                 "column": None if column.startswith("__") else column,
                 "name": level,
-                "count": leaves.loc[leaves[f"code_{n}"].isna(), "records"].sum(),
+                "count": blocks.loc[blocks[f"code_{n}"].isna(), "records"].sum(),
                 "condition": f"{name(column)} IS NULL",
             }
             for n, (level, column) in enumerate(profile.extract.levels.items())
@@ -145,20 +145,14 @@ def _missing_codes(profile: Profile) -> pd.DataFrame:
 
 
 def _parents(profile: Profile) -> pd.DataFrame:
-    places = {level: n for n, level in enumerate(profile.extract.levels)}
-    rows = []
-    for above, below in pairwise(level.name for level in profile.settings.level):
-        parent, code = f"code_{places[above]}", f"code_{places[below]}"
-        pairs = profile.leaves.groupby([code, parent], as_index=False)["records"].sum()
-        for domain, under in pairs[pairs.duplicated(code, keep=False)].groupby(code):
-            usual = under.loc[under["records"].idxmax(), parent]
-            own, theirs = (name(profile.extract.levels[level]) for level in (below, above))
+    """The records whose code was given its parent's in front, since other parents have it too."""
+    blocks, rows = profile.blocks, []
+    for place, (level, column) in enumerate(profile.extract.levels.items()):
+        if column.startswith(NESTED):
+            shared = blocks[f"code_{place}"].str.contains(WITHIN, na=False)
             rows.append(
-                dict(zip(WHERE, (below, domain), strict=True))
-                | {"column": None, "measured": len(under), "parents": some(under[parent])}
-                | {"count": under["records"].sum() - under["records"].max()}
-                | {"condition": f"{own} = {literal(domain)} AND {theirs} <> {literal(usual)}"}
-                | {"overall": True}
+                {"column": None, "name": level, "count": blocks.loc[shared, "records"].sum()}
+                | {"condition": f"contains({name(column)}, {literal(WITHIN)})"}
             )
     return _counted(rows)
 
@@ -255,11 +249,11 @@ CHECKS = [
     Check(
         "levels nest",
         "warn",
-        1,
+        0,
         _parents,
         lambda row: (
-            f"The code {row.domain} of level {row.level} stands under {row.parents}. Each record "
-            "falls back to its own parent."
+            f"a code of level {row.name} stands under more than one parent. It is a domain of its "
+            f"own under each, written PARENT{WITHIN}CODE."
         ),
     ),
     Check(

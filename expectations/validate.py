@@ -12,7 +12,7 @@ from great_expectations.expectations import (
 )
 
 from ratiocore.errors import InputError, suggestion
-from ratiocore.settings import ALL
+from ratiocore.names import ALL
 from ratioflow.expectations import custom
 from ratioflow.expectations.engine import Engine
 from ratioflow.expectations.findings import Finding, Validation
@@ -51,7 +51,7 @@ def _standard_findings(engine: Engine, profile: Profile) -> list[Finding]:
     def rows_of(row: Any) -> list[int]:
         if hasattr(row, "rows"):
             return list(row.rows)
-        at = (ALL, ALL) if hasattr(row, "overall") else (row.level, row.domain)
+        at = row.level, row.domain
         return first_rows(row.condition, at != (ALL, ALL)).get(at, [])
 
     findings = []

@@ -7,6 +7,7 @@ from typing import Any
 from prefect import flow
 from prefect.states import State
 
+from ratioflow.audit.store import slots
 from ratioflow.audit.store.lock import check_place, locked
 from ratioflow.audit.store.staging import staged
 from ratioflow.flows import stages
@@ -14,6 +15,7 @@ from ratioflow.flows.outcome import Outcome, as_state, attempt, named_for_config
 from ratioflow.flows.progress import Clock, say
 from ratioflow.intake.config.document import load_config
 from ratioflow.intake.load import delivery
+from ratioflow.tasks.loading import FINDINGS
 
 
 def _check(config_path: Path, out: Path) -> Outcome:
@@ -21,8 +23,8 @@ def _check(config_path: Path, out: Path) -> Outcome:
     check_place(out)
     with locked(out, say), staged(out, config) as staging:
         stages.load(staging, delivery.whole_files(config), Clock())
-        findings, records = staging.get("findings"), staging.get("extract").rows
-        fails = any(staging.get("failed validation").values())
+        findings, records = staging.get(FINDINGS), staging.get(slots.EXTRACT).rows
+        fails = any(staging.get(slots.FAILED_VALIDATION).values())
     outcome = Outcome("complete", f"The extract has {records:,} records", findings=findings)
     if fails:
         return replace(outcome, status="partial", message=f"{outcome.message}; domains would fail")

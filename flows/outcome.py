@@ -35,7 +35,7 @@ def named_for_config() -> str:
 def published(folder: Path) -> Outcome:
     """Also leaves the run's counts in Prefect, as an artifact."""
     run = Run.open(folder)
-    counts = ("target", "reported", "imputed", "borrowed", "unfilled", "suspect")
+    counts = ("target", "reported", "imputed", "borrowed", "unfilled", "corrected", "suspect")
     failed = run.manifest.failed_domains
     message = f"Run {run.id} is {run.manifest.status}"
     message += f": {count(failed, 'domain')} failed." if failed else "."

@@ -3,9 +3,9 @@
 from itertools import product
 from pathlib import Path
 
-from ratiocore.checks import check_methods
-from ratiocore.estimators.domain_loops import exclude_domains
-from ratiocore.settings import ALL
+from ratiocore.estimators.excluding import exclude_domains
+from ratiocore.methods.registry import check_methods
+from ratiocore.names import ALL
 from ratioflow.audit.store.staging import Staging
 from ratioflow.flows.progress import Clock, say
 from ratioflow.flows.runners import mapping
@@ -35,7 +35,7 @@ def load(staging: Staging, files: list[Path], clock: Clock, records_before: int 
 def impute(staging: Staging, dask: str | None, clock: Clock) -> None:
     settings = staging.config.settings
     targets, levels = map(
-        list, zip(*product(settings.rules, [ALL, *settings.level_names]), strict=True)
+        list, zip(*product(settings.targets, [ALL, *settings.level_names]), strict=True)
     )
     with mapping(staging, dask) as map_task:
         with clock.stage("exclude"):
@@ -43,8 +43,9 @@ def impute(staging: Staging, dask: str | None, clock: Clock) -> None:
         with clock.stage("fit"):
             map_task(imputing.fit, target=targets, level=levels)
         with clock.stage("impute"):
-            map_task(imputing.impute, target=targets, level=levels)
-            map_task(imputing.finish, target=[group[0] for group in settings.groups])
+            map_task(imputing.impute, target=list(settings.targets))
+        with clock.stage("adjust"):
+            map_task(imputing.adjust, target=[group[0] for group in settings.groups])
 
 
 def publish(staging: Staging, origin: publishing.Origin, clock: Clock) -> Path:

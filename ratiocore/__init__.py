@@ -7,8 +7,8 @@ if TYPE_CHECKING:
     from ratiocore.census.edits import Decision
     from ratiocore.errors import InputError
     from ratiocore.estimators.estimator import Fit, fit_ratio
-    from ratiocore.frames import impute
-    from ratiocore.results.result import Result
+    from ratiocore.library.frames import impute
+    from ratiocore.library.result import Result
 
 __all__ = ["Decision", "Fit", "InputError", "Result", "fit_ratio", "impute"]
 
@@ -16,9 +16,9 @@ _HOMES = {
     "Decision": "census.edits",
     "Fit": "estimators.estimator",
     "InputError": "errors",
-    "Result": "results.result",
+    "Result": "library.result",
     "fit_ratio": "estimators.estimator",
-    "impute": "frames",
+    "impute": "library.frames",
 }
 
 

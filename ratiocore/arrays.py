@@ -1,4 +1,4 @@
-"""Names for the arrays that ratiocore passes around."""
+"""Names for the arrays that ratiocore passes around, and a way to group their entries."""
 
 from typing import Any
 
@@ -10,3 +10,10 @@ Ints = NDArray[np.integer[Any]]
 Flags = NDArray[np.bool_]
 Rows = NDArray[np.void]
 """A structured array."""
+
+
+def groups_by(keys: Ints) -> list[tuple[int, Ints]]:
+    """Each distinct key, in order, with the places where it stands."""
+    order = np.argsort(keys, kind="stable")
+    distinct, starts = np.unique(keys[order], return_index=True)
+    return list(zip(distinct.tolist(), np.split(order, starts[1:]), strict=False))

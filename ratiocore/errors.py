@@ -1,6 +1,7 @@
 """Errors that the user can mend."""
 
 from collections.abc import Iterable
+from dataclasses import dataclass
 from difflib import get_close_matches
 
 MACHINE_FAULTS = (MemoryError, OSError)
@@ -24,3 +25,15 @@ def some(items: Iterable[object], most: int = 5) -> str:
     texts = [str(item) for item in items]
     rest = f" and {len(texts) - most:,} more" if len(texts) > most else ""
     return ", ".join(texts[:most]) + rest
+
+
+@dataclass(frozen=True)
+class Remark:
+    """Something to know about the data. A run lists it in `findings`; the library may
+    warn of it."""
+
+    expectation: str
+    message: str  # it quotes no record
+    column: str | None = None
+    count: int = 0
+    is_warning: bool = True

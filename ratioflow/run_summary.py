@@ -38,7 +38,9 @@ def describe(run: Run) -> dict[str, Any]:
 
 
 def _target_row(target: dict[str, Any]) -> list[str]:
-    counts = (f"{target[key]:,}" for key in ("reported", "imputed", "borrowed", "unfilled"))
+    counts = (
+        f"{target[key]:,}" for key in ("reported", "imputed", "borrowed", "unfilled", "corrected")
+    )
     return [target["target"], *counts, f"{target['imputed_share']:.1%}"]
 
 
@@ -47,7 +49,15 @@ def show(run: Run, printer: Printer) -> None:
     verdict = f"Run {run.id} is {manifest.status}: {count(manifest.records, 'record')}"
     verdict += f", {count(manifest.failed_domains, 'domain')} failed" if summary.failed else ""
     printer.line(f"{verdict}.\n", "bold red" if summary.failed else "bold green")
-    headers = ["target", "reported", "filled", "borrowed", "left", "imputed share of total"]
+    headers = [
+        "target",
+        "reported",
+        "filled",
+        "borrowed",
+        "left",
+        "corrected",
+        "imputed share of total",
+    ]
     printer.table(headers, map(_target_row, summary.targets))
     printer.line("  (borrowed: filled with a coarser level's ratio)", "dim")
 

@@ -5,30 +5,29 @@ from dataclasses import replace
 import numpy as np
 import pyarrow as pa
 
-from ratiocore.arrays import Floats
-from ratiocore.census.edits import decide, open_cells, prepare
-from ratiocore.census.previous import PREDICTS_NOTHING, predicts_nothing
+from ratiocore import pipeline
+from ratiocore.census.checks import check_overrides, decided_rows
+from ratiocore.census.previous import add_last_period
 from ratiocore.census.records import Census
-from ratiocore.checks import check_overrides, decided_rows
 from ratiocore.compiled import on_all_cores
-from ratiocore.doubts.thousands import find_unit_errors
-from ratiocore.results import tables
-from ratiocore.results.ledger import Failure, Reason
-from ratiocore.settings import PREVIOUS, Plan
+from ratiocore.doubts.thousands import unit_errors_table
+from ratiocore.errors import Remark
+from ratiocore.results.reasons import Failure, Reason
+from ratiocore.results.tables import edits_table
+from ratiocore.settings.plan import Plan
+from ratioflow.audit.store import slots
 from ratioflow.audit.store.staging import StagedAmounts, Staging
 from ratioflow.audit.store.tables import earlier_table, findings_table, with_ids, write
 from ratioflow.audit.store.views import create_inputs
-from ratioflow.expectations.findings import UNREADABLE, Finding
-from ratioflow.intake.load.census import read_amounts, read_census, read_ids, read_previous
+from ratioflow.expectations.findings import UNREADABLE, Finding, Severity
+from ratioflow.intake.load.census import last_period, read_amounts, read_census, read_ids
+from ratioflow.tasks.loading import FINDINGS, VALIDATED
 from ratioflow.tasks.stage import stage
-
-MATCHED = "matched in last period"
-LEAST_COMPARED, MOST_UNCHANGED = 20, 0.9
 
 
 def _failures(census: Census, plan: Plan, findings: list[Finding]) -> dict[str, dict[int, Failure]]:
     """An unreadable amount fails the targets that use its column; an expectation fails all."""
-    failed: dict[str, dict[int, Failure]] = {target: {} for target in plan.rules}
+    failed: dict[str, dict[int, Failure]] = {target: {} for target in plan.targets}
     domains = {census.label(domain): int(domain) for domain in np.unique(census.finest)}
     used = {target: plan.columns_used_by(target) for target in failed}
     for finding in findings:
@@ -43,90 +42,52 @@ def _failures(census: Census, plan: Plan, findings: list[Finding]) -> dict[str, 
     return failed
 
 
-def _matched(present: Floats) -> Finding:
-    matched = int(np.count_nonzero(present == 1))
-    message = f"{matched / len(present):.1%} of the records are matched in last period by id."
-    severity = "info" if 2 * matched >= len(present) else "warn"
-    return Finding(MATCHED, severity, None, matched, message)  # type: ignore[arg-type]
-
-
-def _repeats(column: str, now: Floats, earlier: Floats) -> list[Finding]:
-    compared, same = (
-        np.count_nonzero((now > 0) & (earlier > 0)),
-        np.count_nonzero((now > 0) & (now == earlier)),
-    )
-    if compared < LEAST_COMPARED or same <= MOST_UNCHANGED * compared:
-        return []
-    message = (
-        f"{same / compared:.0%} of the amounts equal last period's. Check that `previous` is not "
-        "this period again, as runs/latest is after the first run."
-    )
-    return [Finding("differs from last period", "warn", column, int(same), message)]
-
-
-def _lay_out(staging: Staging) -> Census:
-    """Stage the ids and each amount, and give the census without them."""
+def _lay_out(staging: Staging, amounts: StagedAmounts) -> Census:
+    """Stage the ids and each amount, and give the census that maps them."""
     settings = staging.config.settings
     with staging.connect() as connection:
 
         def staged_ids() -> pa.ChunkedArray:
-            staging.put(read_ids(connection, settings.extract.id), "ids")
-            return staging.get("ids")
+            staging.put(slots.IDS, read_ids(connection, settings.extract.id))
+            return staging.get(slots.IDS)
 
         def stage_amounts(column: str) -> None:
-            staging.put(read_amounts(connection, column, positions), "amounts", column)
+            amounts[column] = read_amounts(connection, column, positions)
 
-        census = read_census(connection, staging.get("extract"), staged_ids)
+        census = read_census(connection, staging.get(slots.EXTRACT), staged_ids)
         check_overrides(census, settings)
         positions = census.positions_of(slice(None))
         on_all_cores(stage_amounts, settings.amount_columns)
-    return census
+    weight = settings.extract.weight
+    return replace(census, amounts=amounts, weight=amounts[weight] if weight else None)
 
 
-def _with_amounts(staging: Staging, census: Census, findings: list[Finding]) -> Census:
-    """This period's and last period's. How they match is added to the findings."""
-    config = staging.config
-    names, weight = config.settings.amount_columns, config.settings.extract.weight
-    for name, earlier in read_previous(config, census, staging.get("ids"), staging.scratch):
-        if name == PREVIOUS:
-            findings.append(_matched(earlier))
-        else:
-            staging.put(earlier, "amounts", name)
-            names = [*names, name]
-            if (column := name.removeprefix(PREVIOUS)) in config.settings.rules:
-                findings += _repeats(column, staging.get("amounts", column), earlier)
-    amounts = StagedAmounts(staging, tuple(names))
-    census = replace(census, amounts=amounts, weight=amounts[weight] if weight else None)
-    if predicts_nothing(census):
-        findings[:] = [each for each in findings if each.expectation != MATCHED]
-        findings.append(Finding("last period predicts", "warn", None, 0, PREDICTS_NOTHING))
-        for name in names:
-            if name.startswith(PREVIOUS):
-                staging.put(np.full(len(census), np.nan), "amounts", name)
-    return census
+def _as_finding(remark: Remark) -> Finding:
+    severity: Severity = "warn" if remark.is_warning else "info"
+    return Finding(remark.expectation, severity, remark.column, remark.count, remark.message)
 
 
 @stage("arrange")
 def arrange(staging: Staging) -> None:
     """Lay the records out as arrays, with last period, decisions and corrections applied."""
-    settings, findings = staging.config.settings, staging.get("validated")
-    census = _with_amounts(staging, _lay_out(staging), findings)
-    ids, decisions = staging.get("ids"), staging.get("decisions")
-    census, decided = decide(census, [*decisions.values()], decided_rows(decisions, settings, ids))
-    errors = find_unit_errors(census, settings.columns, settings.balance)
-    census, prepared = prepare(census, settings, errors, settings.extract.weight)
-    edits = decided + prepared
-
-    staging.put(census, "census")
-    staging.put(edits, "edits")
-    staging.put(findings, "findings")
-    staging.put(_failures(census, settings, findings), "failed validation")
-    for target, rule in settings.rules.items():
-        staging.put(open_cells(census, rule, edits), "gaps", target)
+    settings = staging.config.settings
+    amounts = StagedAmounts(staging, list(settings.amount_columns))
+    census, ids = _lay_out(staging, amounts), staging.get(slots.IDS)
+    with last_period(staging.config, staging.scratch) as earlier:
+        remarks = add_last_period(census, amounts, ids, earlier, settings) if earlier else []
+    decisions = staging.get(slots.DECISIONS)
+    rows = decided_rows(decisions, settings, ids)
+    prepared, find_errors = pipeline.prepare(
+        census, settings, [*decisions.values()], rows, settings.extract.weight
+    )
+    findings = [*staging.get(VALIDATED), *map(_as_finding, remarks)]
+    staging.put(slots.PREPARED, prepared)
+    staging.put(FINDINGS, findings)
+    staging.put(slots.FAILED_VALIDATION, _failures(census, settings, findings))
 
     with staging.connect() as connection:
-        write(connection, "edits", [with_ids(tables.edits_table(census, edits), ids)])
-        write(connection, "unit_errors", [with_ids(tables.unit_errors_table(census, errors), ids)])
-        write(connection, "earlier", [earlier_table(census)])
+        write(connection, "edits", [with_ids(edits_table(census, prepared.edits), ids)])
+        write(connection, "unit_errors", [with_ids(unit_errors_table(census, find_errors()), ids)])
+        write(connection, "earlier", [earlier_table(prepared.census)])
         write(connection, "findings", [findings_table(findings)])
-        create_inputs(connection, settings, staging.get("extract"))
+        create_inputs(connection, settings, staging.get(slots.EXTRACT))

@@ -1,71 +1,71 @@
 """The mapped tasks. Each reads files in the staging folder, calls ratiocore, and writes its own."""
 
-from ratiocore import fitting
-from ratiocore.census.records import Census, Level
-from ratiocore.finishing import refine, settle
-from ratiocore.results import tables
-from ratiocore.results.totals import imputed_by_leaf
-from ratiocore.settings import Rule
-from ratiocore.study import Study
-from ratiocore.uncertainty.assessment import assess
+import pyarrow as pa
+
+from ratiocore import pipeline
+from ratiocore.classification import Level
+from ratiocore.methods.fitting import ConfiguredTarget
+from ratiocore.methods.tables import fits_table
+from ratiocore.results.tables import imputations_table, later_steps_table, repeated
+from ratiocore.rules.inconsistencies import inconsistencies_table
+from ratioflow.audit.store import slots
 from ratioflow.audit.store.staging import Staging
 from ratioflow.audit.store.tables import stamped
 from ratioflow.tasks.stage import stage
 
 
-def _subject(staging: Staging, target: str, level: str) -> tuple[Census, Rule, Level]:
-    census: Census = staging.get("census")
-    found = next(each for each in census.levels if each.name == level)
-    return census, staging.config.settings.rules[target], found
+def _at_level(staging: Staging, target: str, level: str) -> tuple[ConfiguredTarget, Level]:
+    prepared = staging.get(slots.PREPARED)
+    found = next(each for each in prepared.census.levels if each.name == level)
+    return prepared.configured(prepared.plan.targets[target]), found
 
 
-def _study(staging: Staging, census: Census, rule: Rule, finest: Level) -> Study:
-    levels = [level for level in census.levels if level.first <= finest.first]
-    return Study.of(census, rule, [staging.get("fits", rule.target, lv.name) for lv in levels])
+def _keep_table(staging: Staging, table: str, target: str, rows: pa.Table) -> None:
+    part = stamped(rows, staging.get(slots.IDS), staging.run_id)
+    staging.put(slots.TABLE_PART, part, table, target)
 
 
 @stage("exclude {target} at level {level}")
 def exclude(staging: Staging, target: str, level: str) -> None:
-    staging.put(fitting.exclude(*_subject(staging, target, level)), "limits", target, level)
+    staging.put(slots.LIMITS, pipeline.exclude(*_at_level(staging, target, level)), target, level)
 
 
 @stage("fit {target} at level {level}")
 def fit(staging: Staging, target: str, level: str) -> None:
-    limits = staging.get("limits", target, level)
-    staging.put(fitting.fit(*_subject(staging, target, level), limits), "fits", target, level)
+    limits = staging.get(slots.LIMITS, target, level)
+    staging.put(slots.FITS, pipeline.fit(*_at_level(staging, target, level), limits), target, level)
 
 
-@stage("impute {target} at level {level}")
-def impute(staging: Staging, target: str, level: str) -> None:
-    """Fill the gaps as if this were the finest level, so that levels can be compared."""
-    census, rule, start = _subject(staging, target, level)
-    ledger = _study(staging, census, rule, start).predict(staging.get("gaps", target))
-    staging.put(imputed_by_leaf(census, ledger), "level total", target, level)
+@stage("impute {target}")
+def impute(staging: Staging, target: str) -> None:
+    prepared = staging.get(slots.PREPARED)
+    by_level = [staging.get(slots.FITS, target, level.name) for level in prepared.census.levels]
+    fitted = prepared.configured(prepared.plan.targets[target]).with_fits(by_level)
+    imputed = pipeline.impute(fitted, prepared.edits)
+    gaps = imputed.imputations.positions
+    staging.put(slots.IMPUTED, imputed.imputations, target)
+    staging.put(slots.GAPS, gaps, target)
+    staging.put(slots.LEVEL_TOTALS, pipeline.totals_by_level(fitted, gaps), target)
+    staging.put(slots.MODEL_NAMES, list(imputed.model_tables), target)
+    _keep_table(staging, "fits", target, fits_table(fitted))
+    for name, rows in imputed.model_tables.items():
+        _keep_table(
+            staging, name, target, rows.add_column(0, "target", repeated(target, len(rows)))
+        )
 
 
-@stage("finish {target}")
-def finish(staging: Staging, target: str) -> None:
-    """Each gap's finest fit, then models, edits, rules and gates, for this target's group."""
-    census, plan, edits = staging.get("census"), staging.config.settings, staging.get("edits")
+@stage("adjust {target} and its group")
+def adjust(staging: Staging, target: str) -> None:
+    """Rules and gates, for the group of targets that this one heads."""
+    prepared = staging.get(slots.PREPARED)
+    census, plan = prepared.census, prepared.plan
     group = next(group for group in plan.groups if group[0] == target)
-    ledgers = {}
-
-    def put(table: str, name: str, rows: object) -> None:
-        staging.put(stamped(rows, staging.get("ids"), staging.run_id), table, name)
-
-    for name in group:
-        study = _study(staging, census, plan.rules[name], census.levels[-1])
-        ledger = ledgers[name] = study.predict(staging.get("gaps", name))
-        models = refine(study, ledger, edits)
-        assess(study, ledger)
-        put("fits", name, tables.fits_table(study))
-        for model, rows in models.items():
-            put(model, name, rows.add_column(0, "target", tables.repeated(name, len(rows))))
-        staging.put(list(models), "models", name)
-    broken = settle(census, plan, ledgers, staging.get("failed validation"))
-    put("inconsistencies", target, tables.inconsistencies_table(census, broken))
-    for name, ledger in ledgers.items():
-        predictors = plan.rules[name].predictors
-        put("imputations", name, tables.imputations_table(census, predictors, ledger, edits))
-        put("later_steps", name, tables.later_steps_table(census, ledger))
-        staging.put(ledger.failures, "failures", name)
+    imputed = {name: staging.get(slots.IMPUTED, name) for name in group}
+    broken = pipeline.adjust(census, plan, imputed, staging.get(slots.FAILED_VALIDATION))
+    _keep_table(staging, "inconsistencies", target, inconsistencies_table(census, broken))
+    for name, imputations in imputed.items():
+        predictors = plan.targets[name].predictors
+        cells = imputations_table(census, predictors, imputations, prepared.edits)
+        _keep_table(staging, "imputations", name, cells)
+        _keep_table(staging, "later_steps", name, later_steps_table(census, imputations))
+        staging.put(slots.FAILURES, imputations.failures, name)

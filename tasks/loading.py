@@ -3,12 +3,18 @@
 import json
 from pathlib import Path
 
+from ratioflow.audit.store import slots
 from ratioflow.audit.store.runs import VALIDATION
-from ratioflow.audit.store.staging import Staging
+from ratioflow.audit.store.staging import Slot, Staging
+from ratioflow.expectations.findings import Finding
 from ratioflow.intake.load import delivery
 from ratioflow.intake.load import ingest as reading
 from ratioflow.intake.load.decisions import read_decisions
+from ratioflow.intake.load.nesting import nest_levels
 from ratioflow.tasks.stage import stage
+
+VALIDATED = Slot[list[Finding]]("validated")
+FINDINGS = Slot[list[Finding]]("findings")  # with those that arranging adds
 
 
 @stage("ingest")
@@ -18,14 +24,15 @@ def ingest(staging: Staging, files: list[Path]) -> int:
         left.unlink()
     staging.create_database()
     config, before = staging.config, delivery.stamps(files)
-    staging.put(delivery.side_inputs(config), "side inputs")
-    staging.put(read_decisions(config, staging.scratch), "decisions")
+    staging.put(slots.SIDE_INPUTS, delivery.side_inputs(config))
+    staging.put(slots.DECISIONS, read_decisions(config, staging.scratch))
     try:
         with staging.connect() as connection:
             extract = reading.ingest(config, files, connection, staging.scratch)
+            extract = nest_levels(connection, extract)
     finally:
         delivery.check_unchanged(files, before)
-    staging.put(extract, "extract")
+    staging.put(slots.EXTRACT, extract)
     return extract.rows
 
 
@@ -35,10 +42,10 @@ def validate(staging: Staging) -> None:
         validate,  # slow to import, and no Dask worker needs it
     )
 
-    decisions = staging.get("decisions").values()
+    decisions = staging.get(slots.DECISIONS).values()
     mended = {(d.id, d.column): d.value for d in decisions if d.action != "bar"}
     with staging.connect() as connection:
-        validation = validate(staging.config, staging.get("extract"), connection, mended)
-    staging.put(validation.findings, "validated")
+        validation = validate(staging.config, staging.get(slots.EXTRACT), connection, mended)
+    staging.put(VALIDATED, validation.findings)
     text = json.dumps(validation.results, indent=2, default=str)
     (staging.draft / VALIDATION).write_text(text, encoding="utf-8")

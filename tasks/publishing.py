@@ -13,15 +13,17 @@ from ratiocore.compiled import side_by_side
 from ratiocore.errors import InputError
 from ratiocore.results.totals import domains_table
 from ratioflow.audit.rerun.inheritance import inherit
-from ratioflow.audit.rerun.scope import rerun_scope
-from ratioflow.audit.store import folder
+from ratioflow.audit.rerun.scope import Scope, rerun_scope
+from ratioflow.audit.store import folder, slots
 from ratioflow.audit.store.runs import CONFIGURATION, FORMAT_VERSION, SETTINGS, Manifest, Run
 from ratioflow.audit.store.settings import settings_text
-from ratioflow.audit.store.staging import Staging
+from ratioflow.audit.store.staging import Slot, Staging
 from ratioflow.audit.store.tables import run_table, write
 from ratioflow.audit.store.views import create_views
 from ratioflow.intake.database import Connection, arrow, literal
 from ratioflow.tasks.stage import stage
+
+SCOPE = Slot[Scope]("scope")
 
 
 @dataclass(frozen=True)
@@ -36,44 +38,49 @@ class Origin:
 @stage("compare with the parent")
 def find_scope(staging: Staging, parent: Path, named: Sequence[str], changed: bool) -> int:
     """Gives the number of domains to redo."""
-    census, settings = staging.get("census"), staging.config.settings
-    failed = staging.get("failed validation").values()
+    census, settings = staging.get(slots.PREPARED).census, staging.config.settings
+    failed = staging.get(slots.FAILED_VALIDATION).values()
     failing = {census.label(domain) for domains in failed for domain in domains}
     with staging.connect(ample=True) as connection:
         scope = rerun_scope(connection, census, settings, Run.open(parent), named, failing, changed)
-    staging.put(scope, "scope")
+    staging.put(SCOPE, scope)
     return len(scope.domains)
 
 
 def _write_results(connection: Connection, staging: Staging) -> None:
     plan = staging.config.settings
-    holders = {table: list(plan.rules) for table in ("imputations", "later_steps", "fits")}
+    holders = {table: list(plan.targets) for table in ("imputations", "later_steps", "fits")}
     holders["inconsistencies"] = [group[0] for group in plan.groups]
     models: dict[str, list[str]] = {}
-    for target in plan.rules:
-        for model in staging.get("models", target):
+    for target in plan.targets:
+        for model in staging.get(slots.MODEL_NAMES, target):
             models.setdefault(model, []).append(target)
     for table, targets in (holders | models).items():
-        write(connection, table, (staging.get(table, target) for target in targets))
+        write(
+            connection, table, (staging.get(slots.TABLE_PART, table, target) for target in targets)
+        )
     write(connection, "models", [pa.table({"name": pa.array(list(models), pa.string())})])
 
 
 def _domains(
     connection: Connection, staging: Staging, scope: set[str] | None
 ) -> Iterator[pa.Table]:
-    census = staging.get("census")
+    census = staging.get(slots.PREPARED).census
     places = cache(lambda: census.positions_of(slice(None)))
-    for target in staging.config.settings.rules:
-        failures = staging.get("failures", target)
+    for target in staging.config.settings.targets:
+        failures = staging.get(slots.FAILURES, target)
         if scope is None:
-            cells, positions = staging.get("imputations", target), staging.get("gaps", target)
+            cells, positions = (
+                staging.get(slots.TABLE_PART, "imputations", target),
+                staging.get(slots.GAPS, target),
+            )
         else:  # the totals of a rerun are those of the cells that it ends up with
             failures = {d: failure for d, failure in failures.items() if census.label(d) in scope}
             query = f"SELECT * EXCLUDE (id) FROM imputations WHERE target = {literal(target)}"
             cells = arrow(connection, query)
             positions = places()[cells["row"].to_numpy()]
             cells, positions = cells.take(np.argsort(positions)), np.sort(positions)
-        by_level = {lv.name: staging.get("level total", target, lv.name) for lv in census.levels}
+        by_level = staging.get(slots.LEVEL_TOTALS, target)
         yield domains_table(census, target, positions, cells, failures, by_level)
 
 
@@ -97,15 +104,15 @@ def _lineage(parent: Run | None) -> list[str]:
 
 @stage("write the audit tables")
 def tabulate(staging: Staging, origin: Origin) -> None:
-    config, extract = staging.config, staging.get("extract")
+    config, extract = staging.config, staging.get(slots.EXTRACT)
     settings = config.settings
     parent = Run.open(origin.before) if origin.before and origin.is_parent else None
-    redone, lineage = staging.get("scope").domains if parent else [], _lineage(parent)
+    redone, lineage = staging.get(SCOPE).domains if parent else [], _lineage(parent)
     with staging.connect(ample=parent is not None) as connection:
         if parent:
             _write_results(connection, staging)
-            levels = [level.name for level in staging.get("census").levels]
-            inherit(connection, parent, staging.get("scope"), levels, staging.run_id)
+            levels = [level.name for level in staging.get(slots.PREPARED).census.levels]
+            inherit(connection, parent, staging.get(SCOPE), levels, staging.run_id)
             domains = [*_domains(connection, staging, {*redone})]
         else:
             _, domains = side_by_side(
@@ -126,7 +133,7 @@ def tabulate(staging: Staging, origin: Origin) -> None:
             configuration=str(config.path),
             configuration_from_runs=os.path.relpath(config.path, staging.out),
             extract={str(file.path.resolve()): file.sha256 for file in extract.files},
-            side_inputs=staging.get("side inputs"),
+            side_inputs=staging.get(slots.SIDE_INPUTS),
             records=extract.rows,
             failed_domains=failed,
             shrink_accepted=origin.shrink_accepted,

@@ -17,7 +17,7 @@ def report(staging: Staging, before: Path | None, stage_seconds: dict[str, float
     run = Run.open(staging.draft)
     with staging.connect() as connection:
         note_times(connection, stage_seconds)
-        write_review(connection, list(run.settings.rules), run.settings.extract.weight)
+        write_review(connection, list(run.settings.targets), run.settings.extract.weight)
         write_changes(connection, run, before)
         page = whole_report(Subject(connection, run, staging.out / run.id))
         connection.execute("CHECKPOINT")  # closing would swallow the error of a full disk

@@ -39,7 +39,7 @@ def _flat(value: Any, path: str = "") -> dict[str, Any]:
         inner = {f"{path}[{name}]": item for name, item in zip(names, value, strict=True)}
     else:
         return {path: value}
-    return {key: leaf for name, item in inner.items() for key, leaf in _flat(item, name).items()}
+    return {key: block for name, item in inner.items() for key, block in _flat(item, name).items()}
 
 
 def _changes(before: dict[str, Any], after: dict[str, Any]) -> list[Change]:
@@ -94,10 +94,11 @@ def _cells(connection: Connection) -> tuple[list[dict[str, Any]], list[dict[str,
 
 
 def _records(connection: Connection, same_inputs: bool) -> dict[str, int]:
-    none = " LIMIT 0" * same_inputs
     id = rows(connection, "SELECT id_column FROM run")[0]["id_column"]
     changed = changed_records(connection, id)
-    connection.execute(f"CREATE OR REPLACE TEMP TABLE changed AS {changed}{none}")
+    if same_inputs:  # nothing can differ, so only the table's columns are needed
+        changed += " LIMIT 0"
+    connection.execute(f"CREATE OR REPLACE TEMP TABLE changed AS {changed}")
     counts = """SELECT count(*) FILTER (old_label IS NULL) AS added,
         count(*) FILTER (new_label IS NULL) AS removed,
         count(*) FILTER (old_label IS NOT NULL AND new_label IS NOT NULL) AS changed FROM changed"""

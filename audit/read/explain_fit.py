@@ -52,6 +52,12 @@ def _ratios(fit: Row) -> Iterator[str]:
         )
     else:
         yield f"The ratio is {figure(fit['ratio'])} ({how})."
+    if fit["small_x"] is not None:
+        yield (
+            f"Businesses with {fit['predictor']} up to {figure(fit['small_x'])} are fitted apart. "
+            f"Their ratio is {figure(fit['small_ratio'])}, in which the non-zero donors' share of "
+            f"{fit['predictor']} is {figure(fit['small_nonzero_share'])}."
+        )
     if fit["large_ratio"] is not None:
         whose = f"the {fit['large_donors']:,} donors there"
         whose = whose if fit["large_donors"] >= 10 else "all the donors, as fewer than 10 are there"
@@ -71,7 +77,7 @@ def fit_sentences(run: Run, fit: Row) -> Iterator[str]:
         return
     donors, out = fit["donors"], fit["excluded"]
     yield f"{subject} has {count(donors, 'donor')}: {out:,} excluded, {donors - out:,} used."
-    yield from _limits(fit, bool(run.settings.rules[fit["target"]].signed))
+    yield from _limits(fit, bool(run.settings.targets[fit["target"]].signed))
     if fit["status"] == "ok":
         yield from _ratios(fit)
     elif fit["status"] == "failed":
@@ -84,7 +90,8 @@ def _totals(domain: Row) -> Iterator[str]:
     error = domain["standard_error"]
     yield (
         f"{domain['target']}: {domain['reported']:,} reported, {domain['imputed']:,} imputed, "
-        f"{domain['unfilled']:,} unfilled."
+        + (f"{domain['corrected']:,} corrected, " if domain["corrected"] else "")
+        + f"{domain['unfilled']:,} unfilled."
     )
     yield (
         f"  The total is {figure(domain['reported_total'])} reported + "
@@ -117,6 +124,9 @@ def _boosted(connection: Connection, here: str) -> list[tuple[str, str]]:
         formula = " + ".join(map(_term, own))
         if first["nonzero_share"] != 1:
             formula = f"{figure(first['nonzero_share'])} × [{formula}]"
+        if first.get("small_x") and first["small_nonzero_share"] != first["nonzero_share"]:
+            small = f"{first['predictors'].split(', ')[0]} ≤ {figure(first['small_x'])}"
+            formula += f"; where {small}, the factor is {figure(first['small_nonzero_share'])}"
         whose = (
             f"Boosting on {count(first['donors'], 'donor')}, for gaps with {first['predictors']}"
         )

@@ -4,11 +4,12 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import groupby
+from math import inf
 from operator import itemgetter
 
 from ratiocore.errors import InputError
+from ratiocore.names import ALL
 from ratiocore.results.steps import Action
-from ratiocore.settings import ALL, Rule
 from ratioflow.audit.read.explain_fit import Row, fit_sentences, label, shortage
 from ratioflow.audit.read.wording import figure
 from ratioflow.audit.store.runs import Run, rows
@@ -66,16 +67,9 @@ class Record:
         place = f"list_position({labels}, level || ':' || domain)"
         return rows(self.connection, f"FROM fits WHERE {place} > 0 ORDER BY {place} DESC")
 
-    def rule(self, target: str) -> Rule:
-        rule = self.run.settings.rules[target]
-        for domain in self.domains:
-            for override in rule.override:
-                rule = rule.overridden(override) if override.domain == domain else rule
-        return rule
-
     def search(self, cell: Row) -> Iterator[str]:
         """The predictors and levels that were passed over, and the fit that was taken."""
-        for predictor in self.rule(cell["target"]).by:
+        for predictor in self.run.settings.targets[cell["target"]].within(self.domains).by:
             x, chosen = self.inputs[predictor], predictor == cell["predictor"]
             key = cell["run_id"], cell["target"], predictor
             fits = [f for f in self.fits if (f["run_id"], f["target"], f["predictor"]) == key]
@@ -89,6 +83,9 @@ class Record:
                     return
                 if x > 0 and fit["status"] == "too few donors":
                     yield f"{label(fit)} was passed over for {predictor}: it has {shortage(fit)}."
+                elif x > (fit["small_x"] or inf):
+                    theirs = f"nearly all its donors have {figure(fit['small_x'])} or less"
+                    yield f"{label(fit)} was passed over for {predictor}: {theirs}."
 
     def _taken(self, fit: Row, x: float) -> Iterator[str]:
         if x == 0:
@@ -151,10 +148,10 @@ class Record:
 
 def _headline(record: Record, column: str, cell: Row | None) -> str:
     if cell is None and record.inputs[column] is None:
-        rule = record.run.settings.rules.get(column)
+        target = record.run.settings.targets.get(column)
         return (
-            f"{column} does not apply: {rule.applies_if} is false."
-            if rule
+            f"{column} does not apply: {target.applies_if} is false."
+            if target
             else f"{column} is a gap."
         )
     if cell is None:
@@ -180,7 +177,7 @@ def explain_record(run: Run, id: str) -> list[str]:
         cells = {cell["target"]: cell for cell in record.own("imputations")}
         remarks = list(record.remarks())
         lines = [f"Record {id} is in {', '.join(record.domains[1:]) or 'no domain below all'}."]
-        for column in dict.fromkeys([*run.settings.rules, *(column for column, _ in remarks)]):
+        for column in dict.fromkeys([*run.settings.targets, *(column for column, _ in remarks)]):
             details = [text for about, text in remarks if about == column]
             details += record.gap(cells[column]) if column in cells else []
             lines += ["", _headline(record, column, cells.get(column))]

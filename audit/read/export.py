@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from ratiocore.errors import InputError, suggestion
-from ratiocore.settings import status_of
+from ratiocore.names import status_of
 from ratioflow.audit.store.output import writing
 from ratioflow.audit.store.runs import Run, rows
 from ratioflow.audit.store.views import REPLACED

@@ -6,7 +6,7 @@ share of the total of its domain. Nothing here changes a value.
 
 from enum import StrEnum
 
-from ratiocore.results.ledger import SUSPICIONS, Suspicion
+from ratiocore.results.reasons import SUSPICIONS, Suspicion
 from ratioflow.audit.store.views import UNCORRECTED
 from ratioflow.intake.database import Connection, literal, name
 

@@ -38,7 +38,7 @@ class Summary:
 
 
 def _domain_concerns(connection: Connection) -> list[Concern]:
-    unfilled = "unfilled / (reported + imputed + unfilled)"
+    unfilled = "unfilled / (records - not_applicable)"
     checks = {
         f"over {MOST_UNFILLED:.0%} of the records unfilled": (unfilled, MOST_UNFILLED),
         f"over {MOST_IMPUTED:.0%} of the total imputed": ("imputed_share", MOST_IMPUTED),
@@ -49,7 +49,7 @@ def _domain_concerns(connection: Connection) -> list[Concern]:
             connection,
             f"""SELECT target, list(format('{{}}:{{}} ({{:.0f}}%)', level, domain, 100 * {share})
                 ORDER BY {share} DESC, records DESC, domain) AS at FROM {FINEST}
-            WHERE status <> 'failed' AND reported + imputed + unfilled > 0 AND {share} > {most}
+            WHERE status <> 'failed' AND records - not_applicable > 0 AND {share} > {most}
             GROUP BY target ORDER BY target""",
         ):
             text = f"{found['target']}: {count(len(found['at']), 'domain')} with {what}"

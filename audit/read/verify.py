@@ -44,7 +44,7 @@ def _replay(connection: Connection, target: str, records: int) -> int:
 
 def _contradictions(connection: Connection, run: Run, target: str) -> dict[str, str]:
     """Queries for the rows that contradict another table."""
-    own, rule = f"target = {literal(target)}", run.settings.rules[target]
+    own, rule = f"target = {literal(target)}", run.settings.targets[target]
     by_predictor = "".join(f"WHEN {literal(x)} THEN r.{name(x)} " for x in rule.predictors)
     weight = f"r.{name(run.settings.extract.weight)}" if run.settings.extract.weight else "1"
     column, test, number = rule.condition or (target, "", 0)
@@ -62,6 +62,7 @@ def _contradictions(connection: Connection, run: Run, target: str) -> dict[str, 
             FROM imputations i LEFT JOIN fits f USING (run_id, target, predictor, level, domain)
             WHERE {own} AND i.ratio IS NOT NULL AND i.ratio IS DISTINCT FROM CASE
                 WHEN f.status IS NULL THEN NULL WHEN predictor_value = 0 THEN 0
+                WHEN predictor_value <= small_x THEN small_ratio
                 WHEN predictor_value > fence_x THEN coalesce(large_ratio, f.ratio)
                 ELSE f.ratio END""",
         "totals differ from the sum of the records": f"""

@@ -21,7 +21,7 @@ MOST_BYTES = 3_800_000
 
 LONGEST_NAME = 160
 
-COUNTS = ["reported", "imputed", "unfilled", "not_applicable", "borrowed"]
+COUNTS = ["reported", "imputed", "corrected", "unfilled", "not_applicable", "borrowed"]
 
 
 @dataclass(frozen=True)
@@ -90,7 +90,15 @@ def _choose_fits(subject: Subject) -> None:
 
 
 def _fits(subject: Subject) -> pa.Table:
-    figures = ["ratio", "large_ratio", "nonzero_share", "fence_x", "fence_y"]
+    figures = [
+        "ratio",
+        "large_ratio",
+        "nonzero_share",
+        "fence_x",
+        "fence_y",
+        "small_x",
+        "small_ratio",
+    ]
     return subject.connection.sql(f"""
         SELECT place, target, predictor, method, status, donors, excluded, gross_errors, min_donors,
             gaps, converged, nullif(run_id, {literal(subject.run.id)}) AS kept_from,
@@ -102,14 +110,14 @@ def _tables(subject: Subject, most: int) -> tuple[pa.Table, Markup]:
     domains = _choose_domains(subject, most)
     _choose_fits(subject)
     tables = {"domains": domains, "cells": _cells(subject), "fits": _fits(subject)}
-    rules = subject.run.settings.rules
+    rules = subject.run.settings.targets
     targets = [{"name": target, "predictors": rule.predictors} for target, rule in rules.items()]
     columns = {key: table.to_pydict() for key, table in tables.items()}
     return domains, _packed({"targets": targets, **columns})
 
 
 def explorer(subject: Subject) -> Explorer:
-    rows_each = sum(1 + len(rule.predictors) for rule in subject.run.settings.rules.values())
+    rows_each = sum(1 + len(target.predictors) for target in subject.run.settings.targets.values())
     domains, tables = _tables(subject, max(MOST_ROWS // rows_each, 1))
     while len(tables) > 0.7 * MOST_BYTES and len(domains) > 1:
         domains, tables = _tables(subject, len(domains) * 2 // 3)

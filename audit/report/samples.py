@@ -14,9 +14,11 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from ratiocore.arrays import Floats, Ints
+from ratiocore.census.donors import is_donor_value
 from ratiocore.estimators.estimator import Estimator
-from ratiocore.methods import method_named
-from ratiocore.settings import Rule, earlier_terms
+from ratiocore.estimators.fits import is_beyond_fences, is_gross
+from ratiocore.names import earlier_terms
+from ratiocore.settings.target import Target
 from ratioflow.audit.report.drawing import Points, draw
 from ratioflow.audit.report.subject import Subject
 from ratioflow.intake.database import literal
@@ -48,19 +50,17 @@ def _donor_roles(fits: pa.Table, places: Ints, x: Floats, y: Floats) -> NDArray[
     def limit(column: str) -> Floats:
         return np.asarray(fits[column].to_numpy(), float)[places]  # no limit is NaN
 
-    roles, size = np.full(len(x), Role.DONOR, np.uint8), np.abs(y)
-    roles[(x > limit("fence_x")) | (size > limit("fence_y"))] = Role.ABOVE_FENCE
-    gross = (size > limit("highest_ratio") * x) | (size < limit("lowest_ratio") * x)
-    roles[gross & (y != 0)] = Role.GROSS_ERROR
-    guarded = np.array([method_named(method).guarded for method in fits["method"].to_pylist()])
-    fitted = np.flatnonzero((roles == Role.DONOR) & ((y != 0) | ~guarded[places]))
+    roles = np.full(len(x), Role.DONOR, np.uint8)
+    roles[is_beyond_fences(x, y, limit("fence_x"), limit("fence_y"))] = Role.ABOVE_FENCE
+    roles[is_gross(x, y, limit("lowest_ratio"), limit("highest_ratio"))] = Role.GROSS_ERROR
+    fitted = np.flatnonzero((roles == Role.DONOR) & (y != 0) & ~(x <= limit("small_x")))
     starts = np.searchsorted(places[fitted], np.arange(len(fits) + 1)).tolist()
     xs, ys, weights = x[fitted], y[fitted], np.ones(len(fitted))
     needed = fits.select(["weight", "c", "ratio", "nonzero_share", "scale", "gamma"]).to_pydict()
     for start, end, weight, c, ratio, share, scale, gamma in zip(
         starts[:-1], starts[1:], *needed.values(), strict=True
     ):
-        if start < end and weight != "none" and None not in (ratio, scale):
+        if start < end and weight != "none" and share and None not in (ratio, scale):
             at = slice(start, end)
             weights[at] = _estimator(weight, c).weights(xs[at], ys[at], ratio / share, scale, gamma)
     roles[fitted[weights < LOW_WEIGHT]] = Role.DOWN_WEIGHTED
@@ -86,29 +86,29 @@ class _Sample:
         sampled = pa.table({"row": self.rows, "record": np.arange(len(self.rows))})
         subject.connection.register("sampled", sampled)
 
-    def imputed(self, rule: Rule) -> tuple[Floats, Ints, Floats]:
+    def imputed(self, target: Target) -> tuple[Floats, Ints, Floats]:
         """Each point's imputed value, its predictor's place in the rule from 1, and its value."""
-        predictors = ", ".join(map(literal, rule.predictors))
+        predictors = ", ".join(map(literal, target.predictors))
         cells = self.subject.connection.execute(f"""
             SELECT record, value, list_position([{predictors}], predictor) AS p, predictor_value
             FROM imputations JOIN sampled USING (row)
-            WHERE target = {literal(rule.target)} AND value IS NOT NULL AND p > 0""").fetchnumpy()
+            WHERE target = {literal(target.name)} AND value IS NOT NULL AND p > 0""").fetchnumpy()
         found = np.zeros((3, len(self.rows)))
         record, *figures = cells.values()
         found[:, record] = figures
         value, predictor, predictor_value = found[:, self.record]
         return value, predictor, predictor_value
 
-    def roles(self, rule: Rule, predictor: str) -> NDArray[np.uint8]:
+    def roles(self, target: Target, predictor: str) -> NDArray[np.uint8]:
         """Of the donors."""
         fits = self.subject.connection.sql(f"""FROM shown_fits
-            WHERE target = {literal(rule.target)} AND predictor = {literal(predictor)}
+            WHERE target = {literal(target.name)} AND predictor = {literal(predictor)}
             ORDER BY place""").to_arrow_table()
-        x, y = self.amounts(predictor), self.amounts(rule.target)
-        donors = np.flatnonzero((x > 0) & (y >= (-np.inf if rule.signed else 0)))
+        x, y = self.amounts(predictor), self.amounts(target.name)
+        donors = np.flatnonzero((x > 0) & is_donor_value(y, target))
         roles = np.zeros(len(x), np.uint8)
         roles[donors] = _donor_roles(fits, self.places[donors], x[donors], y[donors])
-        columns = ", ".join(map(literal, [rule.target, predictor, *earlier_terms(predictor)[1:]]))
+        columns = ", ".join(map(literal, [target.name, predictor, *earlier_terms(predictor)[1:]]))
         edited = self.subject.connection.execute(f"""SELECT record FROM edits
             JOIN sampled USING (row) WHERE "column" IN ({columns})""").fetchnumpy()["record"]
         roles[donors[np.isin(self.record[donors], edited)]] = Role.BARRED
@@ -117,21 +117,21 @@ class _Sample:
 
 def sample_points(subject: Subject, domains: pa.Table, room: int) -> dict[str, Any]:
     """`room` is in bytes, once compressed: under 2 for an amount, and under ½ for a role."""
-    rules = [rule for rule in subject.run.settings.rules.values() if rule.predictors]
-    columns = list(dict.fromkeys(c for rule in rules for c in (rule.target, *rule.predictors)))
-    each = 2 * len(columns) + sum(len(rule.predictors) for rule in rules) / 2
+    rules = [target for target in subject.run.settings.targets.values() if target.predictors]
+    columns = list(dict.fromkeys(c for target in rules for c in (target.name, *target.predictors)))
+    each = 2 * len(columns) + sum(len(target.predictors) for target in rules) / 2
     points = draw(subject, domains, columns, int(room / max(each, 10)))
     sample, places = _Sample(subject, points), points.places
     amounts = {column: sample.amounts(column) for column in columns}
     plots = []
-    for rule in rules:
-        value, used, used_value = sample.imputed(rule)
-        gap = np.isnan(sample.amounts(rule.target))
-        amounts[rule.target] = np.where(gap, value, amounts[rule.target])
-        for p, predictor in enumerate(rule.predictors, 1):
-            roles, x = sample.roles(rule, predictor), sample.amounts(predictor)
+    for target in rules:
+        value, used, used_value = sample.imputed(target)
+        gap = np.isnan(sample.amounts(target.name))
+        amounts[target.name] = np.where(gap, value, amounts[target.name])
+        for p, predictor in enumerate(target.predictors, 1):
+            roles, x = sample.roles(target, predictor), sample.amounts(predictor)
             roles[gap & (used == p) & (used_value == x) & (x > 0)] = Role.IMPUTED
-            plots.append({"target": rule.target, "predictor": predictor, "roles": _encoded(roles)})
+            plots.append({"target": target.name, "predictor": predictor, "roles": _encoded(roles)})
     return {
         "starts": np.searchsorted(places, np.arange(len(domains) + 1)).tolist(),
         "plotted": int(places.max(initial=-1)) + 1,

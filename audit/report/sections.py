@@ -8,7 +8,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-from ratiocore.methods import method_named
+from ratiocore.methods.registry import summary_of
 from ratioflow.audit.read.review import MEANINGS
 from ratioflow.audit.read.summary import first_command
 from ratioflow.audit.report.comparison import read_changes
@@ -52,12 +52,12 @@ def verdict(subject: Subject) -> Values:
 
 @section("Targets")
 def targets(subject: Subject) -> Values:
-    rules = subject.run.settings.rules
+    rules = subject.run.settings.targets
     return {
         "targets": subject.summary.targets,
         "sources": sources_of(subject.connection),
         "rules": rules,
-        "methods": {target: method_named(rule.method).summary for target, rule in rules.items()},
+        "methods": {target: summary_of(rule.method) for target, rule in rules.items()},
     }
 
 

@@ -9,7 +9,7 @@ from collections import defaultdict
 from collections.abc import Mapping
 from typing import Any
 
-from ratiocore.settings import ALL
+from ratiocore.names import ALL
 from ratioflow.audit.report.page import TEMPLATES, render
 from ratioflow.audit.report.targets import sources_of
 from ratioflow.audit.store.runs import Run, rows
@@ -62,20 +62,23 @@ def disclosable(sizes: Mapping[Label, int], parents: Mapping[Label, Label]) -> s
 
 
 def _cell(domain: Row) -> Row:
-    return {key: domain[key] for key in ("target", "reported", "imputed", "unfilled")}
+    return {key: domain[key] for key in ("target", "reported", "imputed", "corrected", "unfilled")}
 
 
 def _disclosed(connection: Connection, targets: list[str], levels: list[str]) -> dict[Label, Any]:
     """Each domain's name, parent and cells. A target counts the businesses that it applies to."""
     parents = nested_parents(connection, levels)
     found: dict[str, dict[Label, Row]] = {target: {} for target in targets}
-    query = """SELECT target, level, domain, name, reported, imputed, unfilled
+    query = """SELECT target, level, domain, name, reported, imputed, corrected, unfilled
         FROM domains LEFT JOIN domain_names USING (level, domain)"""
     for row in rows(connection, query):
         found[row["target"]][row["level"], row["domain"]] = row
     cells: dict[Label, list[Row]] = {label: [] for label in [TOP, *parents]}
     for domains in found.values():
-        sizes = {at: d["reported"] + d["imputed"] + d["unfilled"] for at, d in domains.items()}
+        sizes = {
+            at: d["reported"] + d["imputed"] + d["corrected"] + d["unfilled"]
+            for at, d in domains.items()
+        }
         for label in disclosable(sizes, parents):
             cells[label].append(domains[label])
     return {label: (parents.get(label), shown) for label, shown in cells.items() if shown}

@@ -10,9 +10,9 @@ import pyarrow as pa
 from ratiocore.arrays import Flags
 from ratiocore.census.records import Census
 from ratiocore.errors import InputError, some
-from ratiocore.methods import method_named
-from ratiocore.settings import Rule
-from ratiocore.tunings import tunings_of
+from ratiocore.methods.registry import is_plain_ratio
+from ratiocore.settings.by_domain import settings_by_domain
+from ratiocore.settings.target import Target
 from ratioflow.audit.read.changes import attach, changed_records
 from ratioflow.audit.store.runs import Run
 from ratioflow.intake.config.document import Document
@@ -27,43 +27,50 @@ class Scope:
     changed: pa.Table  # the records that differ from the parent's
 
 
-def _differ(old: Rule, new: Rule, previous_differs: bool) -> bool:
+def _differ(old: Target, new: Target, previous_differs: bool) -> bool:
     """A gate that was loosened cannot move a value that passed it."""
     tighter = any(
         (inf if (now := getattr(new, gate)) is None else now)
         < (inf if (then := getattr(old, gate)) is None else then)
         for gate in GATES
     )
-    before, after = (rule.model_dump(exclude={"override", *GATES}) for rule in (old, new))
-    learns = method_named(new.method).learn is not None
+    before, after = (target.model_dump(exclude={"override", *GATES}) for target in (old, new))
+    learns = not is_plain_ratio(new.method)
     return tighter or before != after or (learns and previous_differs)
 
 
 def _retuned(census: Census, old: Document, new: Document) -> Flags:
-    """The leaves whose settings changed."""
+    """The blocks whose settings changed."""
     shared = [
-        (d.extract.id, d.extract.weight, d.level_names, d.balance, d.thousands.correct, {*d.rules})
+        (
+            d.extract.id,
+            d.extract.weight,
+            d.level_names,
+            d.balance,
+            d.thousands.correct,
+            {*d.targets},
+        )
         for d in (old, new)
     ]
-    changed = np.full(census.leaf_count, shared[0] != shared[1])
+    changed = np.full(census.block_count, shared[0] != shared[1])
     if changed.all():
         return changed
     labels = set(map(census.label, range(len(census.domain_codes))))
     previous_differs = bool(old.extract.previous) != bool(new.extract.previous)
-    for target, rule in new.rules.items():
-        then = old.rules[target]
+    for target, rule in new.targets.items():
+        then = old.targets[target]
         standing = tuple(override for override in then.override if override.domain in labels)
-        before = tunings_of(census, then.model_copy(update={"override": standing}))
-        after = tunings_of(census, rule)
+        before = settings_by_domain(census, then.model_copy(update={"override": standing}))
+        after = settings_by_domain(census, rule)
         differs = [
             [_differ(a, b, previous_differs) for b in after.variants] for a in before.variants
         ]
-        changed |= np.array(differs)[before.of_leaf, after.of_leaf]
+        changed |= np.array(differs)[before.of_block, after.of_block]
     return changed
 
 
-def _labels(census: Census, leaves: Flags) -> set[str]:
-    return set(map(census.label, np.unique(census.finest[leaves])))
+def _labels(census: Census, blocks: Flags) -> set[str]:
+    return set(map(census.label, np.unique(census.finest[blocks])))
 
 
 def _strings(connection: Connection, query: str) -> set[str]:
@@ -88,13 +95,13 @@ def rerun_scope(
     failed = "SELECT level || ':' || domain FROM old.domains WHERE status = 'failed'"
     scope = _strings(connection, failed)
     for label in named:
-        scope |= _labels(census, census.leaves_under(label))
+        scope |= _labels(census, census.blocks_under(label))
 
     changed = arrow(connection, changed_records(connection, settings.extract.id))
     connection.register("changed", changed)
     moved = _strings(connection, "SELECT DISTINCT unnest([old_label, new_label]) FROM changed")
     columns = _own_columns(connection, "records") ^ _own_columns(connection, "old.records")
-    everywhere = _labels(census, np.full(census.leaf_count, bool(columns)))
+    everywhere = _labels(census, np.full(census.block_count, bool(columns)))
     outside = {
         f"Columns came or went ({some(sorted(columns))})": everywhere - scope,
         "Records or decisions changed": moved - scope,

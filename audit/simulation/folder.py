@@ -14,6 +14,7 @@ from ratiocore.simulation.design import Design
 from ratiocore.simulation.tally import Tally
 from ratioflow.audit.read.export import WRITERS, Export
 from ratioflow.audit.simulation.report import DATABASE, REPORT, report
+from ratioflow.audit.store import slots
 from ratioflow.audit.store.folder import flush
 from ratioflow.audit.store.runs import CONFIGURATION
 from ratioflow.audit.store.staging import Staging
@@ -25,9 +26,9 @@ PARTS = [part.name for part in fields(Tally)]
 
 def checkpoint(staging: Staging) -> Path:
     """Named for all that the sums depend on, so that no other study takes them up."""
-    inputs = [file.sha256 for file in staging.get("extract").files]
-    inputs += staging.get("side inputs").values()
-    design = staging.get("design").model_dump_json(exclude={"repeats"})
+    inputs = [file.sha256 for file in staging.get(slots.EXTRACT).files]
+    inputs += staging.get(slots.SIDE_INPUTS).values()
+    design = staging.get(slots.DESIGN).model_dump_json(exclude={"repeats"})
     key = json.dumps([inputs, staging.config.text, design, version("ratioflow")])
     return staging.out / f".resume-{sha256(key.encode()).hexdigest()[:20]}.npz"
 
@@ -48,8 +49,8 @@ def load_tallies(staging: Staging) -> list[Tally]:
 
 
 def simulation_table(staging: Staging, repeats: int, remarks: list[str]) -> pa.Table:
-    design: Design = staging.get("design")
-    extract = staging.get("extract")
+    design: Design = staging.get(slots.DESIGN)
+    extract = staging.get(slots.EXTRACT)
     row = {
         "run_id": staging.run_id,
         "protocol": design.protocol,

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any
 import duckdb
 
 from ratiocore.errors import InputError, some
+from ratioflow.audit.store.migration import migrate
 from ratioflow.intake.database import Connection, connect
 
 if TYPE_CHECKING:
@@ -131,12 +132,14 @@ class Run:
 
     def connect(self, spill: Path | None = None) -> Connection:
         try:
-            return connect(self.database, read_only=True, spill=spill)
+            connection = connect(self.database, read_only=True, spill=spill)
         except duckdb.IOException:
             raise InputError(
                 f"{self.database} cannot be opened. It is missing or damaged, or another program "
                 "has opened it for writing: open runs read-only."
             ) from None
+        migrate(connection, self.manifest.format_version)
+        return connection
 
 
 def rows(connection: Connection, query: str) -> list[dict[str, Any]]:

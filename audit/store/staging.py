@@ -4,13 +4,13 @@ import mmap
 import pickle
 import secrets
 import shutil
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, MutableMapping
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from hashlib import sha256
 from pathlib import Path
-from typing import Any
+from typing import Generic, TypeVar, cast
 
 from ratiocore.arrays import Floats
 from ratioflow.audit.store.lock import unfinished
@@ -19,6 +19,20 @@ from ratioflow.intake.config.document import Config
 from ratioflow.intake.database import Connection, connect, literal
 
 ALIGNMENT = 64
+
+
+Value = TypeVar("Value")
+
+
+@dataclass(frozen=True)
+class Slot(Generic[Value]):
+    """Names what one task leaves for another, and its type."""
+
+    name: str
+
+
+CONFIG = Slot[Config]("config")
+AMOUNTS = Slot[Floats]("amounts")  # by column
 
 
 @dataclass(frozen=True)
@@ -43,8 +57,7 @@ class Staging:
 
     @property
     def config(self) -> Config:
-        config: Config = self.get("config")
-        return config
+        return self.get(CONFIG)
 
     def create_database(self) -> None:
         """In the format of DuckDB 1.0, which a file keeps, so that older clients can open it."""
@@ -57,11 +70,11 @@ class Staging:
         limit = operation.ample_memory if ample else operation.memory_limit
         return connect(self.draft / DATABASE, spill=self.scratch, memory_limit=limit)
 
-    def _file(self, key: tuple[str, ...]) -> Path:
+    def _file(self, slot: str, key: tuple[str, ...]) -> Path:
         # Keys hold the user's names, which must not become paths.
-        return self.root / f"{key[0]}-{sha256(repr(key).encode()).hexdigest()[:20]}"
+        return self.root / f"{slot}-{sha256(repr(key).encode()).hexdigest()[:20]}"
 
-    def put(self, value: Any, *key: str) -> None:
+    def put(self, slot: Slot[Value], value: Value, *key: str) -> None:
         """Store a task's result, whole or not at all, with its arrays laid out for mapping."""
         buffers: list[pickle.PickleBuffer] = []
         shell = pickle.dumps(value, protocol=5, buffer_callback=buffers.append)
@@ -71,11 +84,11 @@ class Staging:
             for buffer in buffers:
                 file.write(bytes(-file.tell() % ALIGNMENT))
                 file.write(buffer.raw())
-        draft.replace(self._file(key))
+        draft.replace(self._file(slot.name, key))
 
-    def get(self, *key: str) -> Any:
+    def get(self, slot: Slot[Value], *key: str) -> Value:
         """Arrays are mapped, not read: only what a task touches takes up memory."""
-        with self._file(key).open("rb") as file:
+        with self._file(slot.name, key).open("rb") as file:
             shell, sizes = pickle.load(file)
             end = file.tell()
             mapped = memoryview(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_COPY))
@@ -83,21 +96,28 @@ class Staging:
         for size in sizes:
             start = end + -end % ALIGNMENT
             buffers.append(mapped[start : (end := start + size)])
-        return pickle.loads(shell, buffers=buffers)
+        return cast(Value, pickle.loads(shell, buffers=buffers))
 
 
 @dataclass(frozen=True)
-class StagedAmounts(Mapping[str, Floats]):
+class StagedAmounts(MutableMapping[str, Floats]):
     """A census's amounts, each mapped from its own file while it is used."""
 
     staging: Staging
-    names: tuple[str, ...]
+    names: list[str] = field(default_factory=list)
 
     def __getitem__(self, name: str) -> Floats:
         if name not in self.names:
             raise KeyError(name)
-        amounts: Floats = self.staging.get("amounts", name)
-        return amounts
+        return self.staging.get(AMOUNTS, name)
+
+    def __setitem__(self, name: str, amounts: Floats) -> None:
+        self.staging.put(AMOUNTS, amounts, name)
+        if name not in self.names:
+            self.names.append(name)
+
+    def __delitem__(self, name: str) -> None:
+        self.names.remove(name)
 
     def __iter__(self) -> Iterator[str]:
         return iter(self.names)
@@ -114,7 +134,7 @@ def staged(out: Path, config: Config) -> Iterator[Staging]:
     try:
         for folder in (staging.root, staging.draft, staging.scratch):
             folder.mkdir(mode=0o700)
-        staging.put(config, "config")
+        staging.put(CONFIG, config)
         yield staging
     finally:
         root = staging.root

@@ -11,8 +11,8 @@ import numpy as np
 import pyarrow as pa
 
 from ratiocore.census.records import Census
+from ratiocore.names import PREVIOUS
 from ratiocore.results.tables import coded, numbers
-from ratiocore.settings import PREVIOUS
 from ratioflow.audit.store.runs import Manifest
 from ratioflow.intake.config.document import Document
 from ratioflow.intake.database import Connection, name
@@ -92,7 +92,7 @@ def run_table(
         "started": (datetime.fromisoformat(manifest.started).replace(tzinfo=None), None),
         "records": (manifest.records, pa.int64()),
         "id_column": (settings.extract.id, text),
-        "targets": (list(settings.rules), texts),
+        "targets": (list(settings.targets), texts),
         "levels": (["all", *settings.level_names], texts),
         "lineage": (lineage, texts),
         "redone": (redone, texts),

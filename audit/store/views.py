@@ -3,7 +3,7 @@
 They are stored in the run, where DuckDB 1.x must be able to bind them: write CASE, never if().
 """
 
-from ratiocore.settings import ALL, REPLACING, earlier_terms, status_of
+from ratiocore.names import ALL, REPLACING, earlier_terms, status_of
 from ratioflow.intake.config.document import Document
 from ratioflow.intake.database import Connection, column_types, literal, name
 from ratioflow.intake.load.placing import finest_domain
@@ -68,7 +68,7 @@ def status(reported: str, gap: str) -> str:
 
 
 def _completed(connection: Connection, settings: Document, extract: Extract) -> str:
-    targets = list(settings.rules)
+    targets = list(settings.targets)
     values, joins = _edited(connection, [c for c in extract.columns if c not in targets])
     statuses = {}
     for n, target in enumerate(targets):
@@ -96,23 +96,27 @@ def _exclusions(settings: Document) -> str:
     the number of joins does not grow with the form. A fit from an earlier run saw the `revised`
     records otherwise: their rows are stored.
     """
-    pairs = [(rule, predictor) for rule in settings.rules.values() for predictor in rule.predictors]
+    pairs = [
+        (target, predictor)
+        for target in settings.targets.values()
+        for predictor in target.predictors
+    ]
     if not pairs:
         return "FROM revised_exclusions"
     fitted = ", ".join(
-        f"({n}, {literal(rule.target)}, {literal(x)}, {int(bool(rule.signed))})"
-        for n, (rule, x) in enumerate(pairs)
+        f"({n}, {literal(target.name)}, {literal(x)}, {int(bool(target.signed))})"
+        for n, (target, x) in enumerate(pairs)
     )
     rests_on = ", ".join(
         f"({n}, {literal(column)})"
-        for n, (rule, x) in enumerate(pairs)
-        for column in (rule.target, x, *earlier_terms(x)[1:])
+        for n, (target, x) in enumerate(pairs)
+        for column in (target.name, x, *earlier_terms(x)[1:])
     )
     levels = [ALL, *settings.level_names]
     placed = f"""SELECT __id, __row, {", ".join(map(code_column, range(len(levels))))},
         unnest({list(range(len(pairs)))}) AS __pair,
         unnest([{", ".join(name(x) for _, x in pairs)}]) AS __x,
-        unnest([{", ".join(name(rule.target) for rule, _ in pairs)}]) AS __y FROM inputs"""
+        unnest([{", ".join(name(target.name) for target, _ in pairs)}]) AS __y FROM inputs"""
     donors = f"""SELECT __id AS id, __row AS row, __pair AS pair, __x AS x, __y AS y, operation,
             unnest({list(range(len(levels)))}) AS depth,
             unnest([{", ".join(map(code_column, range(len(levels))))}]) AS domain

@@ -10,7 +10,9 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from ratiocore.errors import InputError, suggestion
-from ratiocore.settings import ALL, Plan, Settings, Share, earlier_terms, parse
+from ratiocore.names import ALL, earlier_terms
+from ratiocore.settings.parsing import Settings, Share, parse
+from ratiocore.settings.plan import Plan
 
 CROSS = "×"
 """Joins the names, and the codes, of a level and the columns that it is crossed with."""
@@ -133,8 +135,8 @@ class Document(Plan):
         names = [ALL, *self.level_names]
         if len({name.casefold() for name in names}) < len(names):
             raise ValueError(f"each [[level]] needs a name of its own, other than '{ALL}'.")
-        for rule in self.impute:
-            for override in rule.override:
+        for target in self.impute:
+            for override in target.override:
                 if (level := override.domain.partition(":")[0]) not in names:
                     raise ValueError(f"no level is named '{level}'. {suggestion(level, names)}")
         for name in self.amounts:

@@ -1,6 +1,7 @@
 """From the records in DuckDB to ratiocore's arrays, one column at a time."""
 
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
@@ -8,17 +9,18 @@ import pandas as pd
 import pyarrow as pa
 
 from ratiocore.arrays import Floats, Ints
+from ratiocore.census.arranging import arrange, classify, sort_ids
 from ratiocore.census.previous import (
     NOT_REPORTED,
-    carried,
+    LastPeriod,
     earlier_columns,
-    match,
     required_columns,
 )
-from ratiocore.census.records import Census, Level, arrange, classify, sort_ids
+from ratiocore.census.records import Census
+from ratiocore.classification import Level
 from ratiocore.compiled import side_by_side
 from ratiocore.errors import InputError
-from ratiocore.settings import PREVIOUS, REPLACING, status_of
+from ratiocore.names import REPLACING, status_of
 from ratioflow.intake.config.document import Config
 from ratioflow.intake.database import Connection, arrow, column_types, connect, literal, name
 from ratioflow.intake.load.delivery import previous_files
@@ -57,11 +59,11 @@ def _classify(connection: Connection, extract: Extract) -> tuple[Ints, list[Leve
             cursor, f"SELECT hash({codes}), * FROM (SELECT DISTINCT {codes} FROM records)"
         )
     hashes, *columns = (column.to_pandas() for column in distinct.columns)
-    leaves, levels = classify(len(distinct), zip(extract.levels, columns, strict=False))
-    leaf, known = np.empty(extract.rows, np.int32), pd.Index(hashes)
+    blocks, levels = classify(len(distinct), zip(extract.levels, columns, strict=False))
+    block, known = np.empty(extract.rows, np.int32), pd.Index(hashes)
     for rows, hashed in _batches(connection, f"hash({codes})"):
-        leaf[rows] = leaves[known.get_indexer(hashed.to_numpy())]  # raises if two hashes collide
-    return leaf, levels
+        block[rows] = blocks[known.get_indexer(hashed.to_numpy())]  # raises if two hashes collide
+    return block, levels
 
 
 def read_census(
@@ -94,15 +96,12 @@ def _not_reported(connection: Connection, column: str, is_run: bool) -> Ints:
     return np.asarray(arrow(connection, query)[0].to_numpy())
 
 
-def read_previous(
-    config: Config, census: Census, ids: pa.ChunkedArray, scratch: Path
-) -> Iterator[tuple[str, Floats]]:
-    """Last period's reported amounts at each position, as `previous.<column>`.
-
-    First comes `previous.` alone: 1 where the business was there, else NaN.
-    """
+@contextmanager
+def last_period(config: Config, scratch: Path) -> Iterator[LastPeriod | None]:
+    """Last period's ids and reported amounts, which are read one column at a time."""
     settings, files = config.settings, previous_files(config)
     if not files:
+        yield None
         return
     is_run = config.beside(settings.extract.previous or "").is_dir()
     database = files[0] if is_run else scratch / "previous.duckdb"
@@ -124,17 +123,14 @@ def read_previous(
                     + " A run has those that its own rules used." * is_run
                 )
         earlier_ids = read_ids(connection, id)
-        try:
-            sort_ids(earlier_ids)
-        except InputError as error:
-            raise InputError(f"{files[0]}: {error}") from None
-        matched = match(ids, earlier_ids)[census.rows]
-        yield PREVIOUS, np.where(matched < 0, np.nan, 1.0)
-        for column in present:
-            if column != id:
-                values = read_amounts(connection, column, np.arange(len(earlier_ids)))
-                values[_not_reported(connection, column, is_run)] = np.nan
-                yield PREVIOUS + column, carried(values, matched)
+
+        def reported(column: str) -> tuple[str, Floats]:
+            values = read_amounts(connection, column, np.arange(len(earlier_ids)))
+            values[_not_reported(connection, column, is_run)] = np.nan
+            return column, values
+
+        columns = [column for column in present if column != id]
+        yield LastPeriod(str(files[0]), earlier_ids, map(reported, columns))
 
 
 def _refuse_unreadable(connection: Connection, earlier: Extract) -> None:

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from ratiocore.errors import InputError, some, suggestion
-from ratiocore.settings import status_of
+from ratiocore.names import status_of
 from ratioflow.intake.config.document import Document
 from ratioflow.intake.sources.headers import no_header
 from ratioflow.intake.sources.table import Column, Table, key
@@ -42,7 +42,7 @@ def named_columns(table: Table, spellings: Sequence[str], *, others: bool = True
 
 def check_names(table: Table, columns: Columns, settings: Document) -> None:
     """Refuse a name that the results need, and missing-value codes for no column."""
-    statuses = {key(status_of(target)): target for target in settings.rules}
+    statuses = {key(status_of(target)): target for target in settings.targets}
     for name in columns:
         if key(name) in statuses:
             raise InputError(

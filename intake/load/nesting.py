@@ -6,6 +6,7 @@ from ratiocore.census.nesting import nested_codes
 from ratioflow.intake.database import Connection, literal, name
 from ratioflow.intake.sources.extract import Extract
 
+NESTED = "__nested_"
 BETWEEN_CODES = "\x1f"
 
 
@@ -31,7 +32,7 @@ def nest_levels(connection: Connection, extract: Extract) -> Extract:
         path = f"concat_ws({literal(BETWEEN_CODES)}, {own})"
         # A cast to ENUM is a hash lookup that, unlike a join, keeps the records in order.
         found = f"[{new}][enum_code(try_cast({path} AS ENUM({old})))::BIGINT + 1]"
-        levels[level] = f"__nested_{place}"
+        levels[level] = f"{NESTED}{place}"
         added.append(f"coalesce({found}, {columns[place]}) AS {levels[level]}")
     if added:
         connection.execute("ALTER VIEW records RENAME TO records_as_coded")

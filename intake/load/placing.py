@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from ratiocore.settings import ALL
+from ratiocore.names import ALL
 from ratioflow.intake.database import literal, name
 
 

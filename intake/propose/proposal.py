@@ -13,7 +13,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ratiocore.errors import InputError, some, suggestion
-from ratiocore.settings import ALL, MOST_NEGATIVES, PREVIOUS, parse, status_of
+from ratiocore.names import ALL, PREVIOUS, status_of
+from ratiocore.settings.parsing import parse
+from ratiocore.settings.target import MOST_NEGATIVES
 from ratioflow.intake.config.document import Config, Document, Operation, Source
 from ratioflow.intake.database import Connection, connect, name
 from ratioflow.intake.load.header import named_columns

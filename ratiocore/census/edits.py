@@ -4,7 +4,6 @@ An edited value predicts, as the best that is known of the business, but it neve
 """
 
 import operator
-from collections import ChainMap
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
@@ -14,11 +13,10 @@ import numpy as np
 from ratiocore.arrays import Flags, Floats, Ints
 from ratiocore.census.previous import own_ratio, own_ratios
 from ratiocore.census.records import Census
-from ratiocore.doubts.thousands import UnitErrors
 from ratiocore.errors import InputError
-from ratiocore.results.ledger import Ledger
-from ratiocore.results.steps import Action
-from ratiocore.settings import REPLACING, Plan, Rule, earlier_terms
+from ratiocore.names import REPLACING, earlier_terms
+from ratiocore.settings.plan import Plan
+from ratiocore.settings.target import Target
 
 TESTS = {
     "<": operator.lt,
@@ -63,11 +61,11 @@ def fails(condition: tuple[str, str, float], values: Floats) -> Flags:
     return np.asarray(~TESTS[test](values, number) & ~np.isnan(values))
 
 
-def not_applicable(census: Census, rule: Rule) -> Flags:
+def not_applicable(census: Census, target: Target) -> Flags:
     """Where the rule's condition is known to be false."""
-    if rule.condition is None:
+    if target.condition is None:
         return np.zeros(len(census), bool)
-    return fails(rule.condition, census.amounts[rule.condition[0]])
+    return fails(target.condition, census.amounts[target.condition[0]])
 
 
 def _applied(census: Census, edits: list[Edit]) -> Census:
@@ -79,7 +77,7 @@ def _applied(census: Census, edits: list[Edit]) -> Census:
                 changed[edit.column] = census.amounts[edit.column].copy()
             changed[edit.column][edit.positions] = edit.value
         barred[edit.column] = np.union1d(barred.get(edit.column, edit.positions), edit.positions)
-    return replace(census, amounts=ChainMap(changed, census.amounts), barred=barred)  # type: ignore[arg-type]
+    return replace(census.with_amounts(changed), barred=barred)
 
 
 def _decided(census: Census, decisions: Sequence[Decision], rows: Ints) -> list[Edit]:
@@ -95,21 +93,11 @@ def _decided(census: Census, decisions: Sequence[Decision], rows: Ints) -> list[
     return edits
 
 
-def _corrected(census: Census, errors: list[UnitErrors]) -> list[Edit]:
-    edits = []
-    for found in errors:
-        positions = found.positions[found.correctable]
-        original = census.amounts[found.column][positions]
-        reason = "keyed a thousand times too large"
-        edits.append(Edit(found.column, "thousands", positions, original, original / 1000, reason))
-    return edits
-
-
-def _inapplicable(census: Census, rule: Rule) -> Edit:
-    y = census.amounts[rule.target]
-    positions = np.flatnonzero(not_applicable(census, rule) & ~np.isnan(y))
-    reason = f"{rule.applies_if} is false"
-    return Edit(rule.target, "not applicable", positions, y[positions], y[positions], reason)
+def _inapplicable(census: Census, target: Target) -> Edit:
+    y = census.amounts[target.name]
+    positions = np.flatnonzero(not_applicable(census, target) & ~np.isnan(y))
+    reason = f"{target.applies_if} is false"
+    return Edit(target.name, "not applicable", positions, y[positions], y[positions], reason)
 
 
 def decide(census: Census, decisions: Sequence[Decision], rows: Ints) -> tuple[Census, list[Edit]]:
@@ -118,51 +106,34 @@ def decide(census: Census, decisions: Sequence[Decision], rows: Ints) -> tuple[C
     return _applied(census, edits), edits
 
 
-def prepare(
-    census: Census, plan: Plan, errors: list[UnitErrors], weight: str | None = None
+def apply_edits(
+    census: Census, plan: Plan, corrections: list[Edit], weight: str | None = None
 ) -> tuple[Census, list[Edit]]:
-    """Correct unit errors if asked, bar what does not apply, and derive `previous.y/x`.
+    """Make the corrections, bar what does not apply, and derive `previous.y/x`.
 
     `weight` names the design weights, which may be a predictor too, and so have been edited.
     """
-    corrections = _corrected(census, errors) if plan.thousands.correct else []
     census = _applied(census, corrections)
     if weight in census.barred:
         census = replace(census, weight=census.amounts[weight])
         if not (census.amounts[weight] > 0).all():
             raise InputError(f"'{weight}' is the design weight: a decision must leave it above 0.")
-    bars = [_inapplicable(census, rule) for rule in plan.impute if rule.applies_if]
+    bars = [_inapplicable(census, target) for target in plan.impute if target.applies_if]
     census = _applied(census, bars)
     derived = {name: own_ratio(name, census.amounts.__getitem__) for name in own_ratios(plan)}
     barred = census.barred | {
         name: census.barred[x] for name in derived if (x := earlier_terms(name)[1]) in census.barred
     }
-    census = replace(census, amounts=ChainMap(derived, census.amounts), barred=barred)  # type: ignore[arg-type]
+    census = replace(census.with_amounts(derived), barred=barred)
     return census, [edit for edit in corrections + bars if len(edit.positions)]
 
 
-def open_cells(census: Census, rule: Rule, edits: list[Edit]) -> Ints:
+def open_cells(census: Census, target: Target, edits: list[Edit]) -> Ints:
     """The positions that get a row in `imputations`: gaps, and values that were replaced."""
-    cells = np.isnan(census.amounts[rule.target])
-    if rule.applies_if:
-        cells &= ~not_applicable(census, rule)
+    cells = np.isnan(census.amounts[target.name])
+    if target.applies_if:
+        cells &= ~not_applicable(census, target)
     for edit in edits:
-        if edit.column == rule.target and edit.replaces:
+        if edit.column == target.name and edit.replaces:
             cells[edit.positions] = True
     return np.flatnonzero(cells)
-
-
-def enter_edits(ledger: Ledger, edits: list[Edit]) -> None:
-    """Put the values that analysts set, and the corrected ones, in place of the model's."""
-    own = [e for e in edits if e.column == ledger.target and e.operation in {"set", "thousands"}]
-    for operation, method in {"set": "decision", "thousands": "thousands"}.items():
-        if chosen := [edit.positions for edit in own if edit.operation == operation]:
-            cells = np.searchsorted(ledger.positions, np.concatenate(chosen))
-            ledger.restart(cells, method)
-            ledger.settled[cells] = True
-    for edit in own:
-        cells = np.searchsorted(ledger.positions, edit.positions)
-        if edit.operation == "set":
-            ledger.step(cells, "decision", Action.SET, edit.value, note=edit.reason)
-        else:
-            ledger.step(cells, "thousands", Action.DIVIDE, edit.original, 1000.0, edit.reason)

@@ -10,8 +10,7 @@ import pandas as pd
 
 from ratiocore.arrays import Ints
 from ratiocore.errors import InputError
-
-WITHIN = "›"
+from ratiocore.names import WITHIN
 
 USUAL_PARENT = 0.9
 """Under a parent that has this share of a code's records, the code stays as it is."""
@@ -42,8 +41,3 @@ def nested_codes(codes: pd.DataFrame, records: Ints) -> pd.DataFrame:
             named = code.where(usual, parent + WITHIN + code)
             nested.iloc[:, place] = named.where(parent.notna(), nested.iloc[:, place])
     return nested
-
-
-def is_named(domain: str, code: str) -> bool:
-    """A code names its domain, and a bare code names its domains under every parent."""
-    return domain == code or domain.endswith(WITHIN + code)

@@ -1,6 +1,7 @@
 """Last period's amounts, matched to this period's records by id."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, MutableMapping
+from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
@@ -8,8 +9,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ratiocore.arrays import Floats, Ints
+from ratiocore.census.arranging import sort_ids
 from ratiocore.census.records import Census
-from ratiocore.settings import PREVIOUS, Plan, earlier_terms
+from ratiocore.errors import InputError, Remark
+from ratiocore.names import PREVIOUS, earlier_terms
+from ratiocore.settings.plan import Plan
 
 NOT_REPORTED = ("imputed", "E")
 """How an earlier result marks an imputed value, in words or in SDMX's code."""
@@ -18,6 +22,8 @@ LEAST_PAIRS = 30
 MOST_PAIRS = 50_000
 LEAST_CORRELATION = 0.3
 """Within domains, a business's own history gives over 0.8, and a stranger's gives 0."""
+
+LEAST_COMPARED, MOST_UNCHANGED = 20, 0.9
 
 PREDICTS_NOTHING = (
     "Last period is not used: the amounts that it has under each id bear no relation to this "
@@ -41,10 +47,6 @@ def match(ids: pa.ChunkedArray, earlier_ids: pa.ChunkedArray) -> Ints:
     return np.asarray(pc.index_in(ids, value_set=earlier).fill_null(-1).to_numpy())
 
 
-def carried(earlier: Floats, matched: Ints) -> Floats:
-    return np.append(earlier, np.nan)[matched]
-
-
 def own_ratios(plan: Plan) -> list[str]:
     """The predictors of the form `previous.y/x`."""
     return [name for name in plan.amounts if len(earlier_terms(name)) == 2]
@@ -58,27 +60,80 @@ def own_ratio(name: str, amount: Callable[[str], Floats]) -> Floats:
     return np.where(usable, earlier_y * now_x, np.nan) / np.where(usable, earlier_x, 1)
 
 
-def _correlation(leaves: Ints, now: Floats, earlier: Floats) -> float:
-    """Of the ranks, each less its leaf's mean. NaN where there are too few pairs to tell."""
+def _correlation(blocks: Ints, now: Floats, earlier: Floats) -> float:
+    """Of the ranks, each less its block's mean. NaN where there are too few pairs to tell."""
     both = (now > 0) & (earlier > 0)
-    leaf = np.unique(leaves[both], return_inverse=True)[1]
-    counts = np.bincount(leaf)
-    if len(leaf) - len(counts) < LEAST_PAIRS:
+    block = np.unique(blocks[both], return_inverse=True)[1]
+    counts = np.bincount(block)
+    if len(block) - len(counts) < LEAST_PAIRS:
         return np.nan
     # Ranks, so that a few amounts in the wrong unit decide nothing.
     ranks = (pd.Series(values[both]).rank().to_numpy() for values in (now, earlier))
-    a, b = (rank - (np.bincount(leaf, rank) / counts)[leaf] for rank in ranks)
+    a, b = (rank - (np.bincount(block, rank) / counts)[block] for rank in ranks)
     spread = np.sqrt((a * a).sum() * (b * b).sum())
     return float((a * b).sum() / spread) if spread else np.nan
 
 
-def predicts_nothing(census: Census) -> bool:
+def _predicts_nothing(census: Census) -> bool:
     """Whether no amount follows its own value of last period, as when the ids were reassigned."""
     positions = np.arange(0, len(census), len(census) // MOST_PAIRS + 1)
-    leaves, amounts = census.leaf_of(positions), census.amounts
+    blocks, amounts = census.block_of(positions), census.amounts
     correlations = [
-        _correlation(leaves, amounts[column][positions], amounts[PREVIOUS + column][positions])
+        _correlation(blocks, amounts[column][positions], amounts[PREVIOUS + column][positions])
         for column in amounts
         if PREVIOUS + column in amounts
     ]
     return bool(np.fmax.reduce([np.nan, *correlations]) < LEAST_CORRELATION)
+
+
+def _share_matched(matched: Ints) -> Remark:
+    count = int(np.count_nonzero(matched >= 0))
+    message = f"{count / len(matched):.1%} of the records are matched in last period by id."
+    if not count:
+        message = "No id is found in `previous`. Ids are text: 007 is not 7."
+    return Remark("matched in last period", message, None, count, 2 * count < len(matched))
+
+
+def _repeats(column: str, now: Floats, earlier: Floats) -> list[Remark]:
+    compared = np.count_nonzero((now > 0) & (earlier > 0))
+    same = int(np.count_nonzero((now > 0) & (now == earlier)))
+    if compared < LEAST_COMPARED or same <= MOST_UNCHANGED * compared:
+        return []
+    message = (
+        f"{same / compared:.0%} of the amounts equal last period's. Check that `previous` is not "
+        "this period again, as runs/latest is after the first run."
+    )
+    return [Remark("differs from last period", message, column, same)]
+
+
+@dataclass(frozen=True)
+class LastPeriod:
+    source: str  # how messages name it
+    ids: pa.ChunkedArray
+    amounts: Iterable[tuple[str, Floats]]  # by its own rows, NaN where they were not reported
+
+
+def add_last_period(
+    census: Census,
+    amounts: MutableMapping[str, Floats],
+    ids: pa.ChunkedArray,
+    earlier: LastPeriod,
+    plan: Plan,
+) -> list[Remark]:
+    """Put `previous.<column>` into `amounts`, which are the census's own. `ids` are by row."""
+    try:
+        sort_ids(earlier.ids)
+    except InputError as error:
+        raise InputError(f"{earlier.source}: {error}") from None
+    matched = match(ids, earlier.ids)[census.rows]
+    remarks, added = [_share_matched(matched)], []
+    for column, values in earlier.amounts:
+        amounts[PREVIOUS + column] = carried = np.append(values, np.nan)[matched]
+        added.append(PREVIOUS + column)
+        if column in plan.targets:
+            remarks += _repeats(column, census.amounts[column], carried)
+    if not _predicts_nothing(census):
+        return remarks
+    for name in added:
+        amounts[name] = np.full(len(census), np.nan)
+    return [Remark("last period predicts", PREDICTS_NOTHING)]

@@ -11,12 +11,16 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+import pyarrow as pa
 
 from ratiocore.arrays import Flags, Floats, Ints
+from ratiocore.census.edits import Edit
+from ratiocore.census.medians import nearest_median
 from ratiocore.census.records import Census
 from ratiocore.compiled import on_all_cores
-from ratiocore.fitting import nearest_median
-from ratiocore.settings import PREVIOUS, Balance
+from ratiocore.names import PREVIOUS
+from ratiocore.results.tables import stacked
+from ratiocore.settings.plan import Balance
 
 THOUSAND = float(np.log(1000))
 ERROR_COST = 6.0  # a unit error is taken to strike about one record in e⁶ ≈ 400
@@ -27,7 +31,7 @@ TREND_SPREAD = 0.3
 LEAST_SPREAD = 0.25
 CANDIDATES = 5  # of sizes, and of places to split a record's items, however many items it has
 REPORTERS = 20
-PER_LEAF = 300
+PER_BLOCK = 300
 SAMPLE = 20_000
 CHUNK = 100_000
 
@@ -46,15 +50,15 @@ class UnitErrors:
 
 @dataclass(frozen=True)
 class _Usual:
-    """What is usual on the log scale, for each item (row) in each leaf or record (column)."""
+    """What is usual on the log scale, for each item (row) in each block or record (column)."""
 
     medians: Floats
     spreads: Floats  # of an item about the business's size
     above: float  # of sizes: the mean excess in the upper tail
     below: float
 
-    def at(self, leaves: Ints) -> "_Usual":
-        return _Usual(self.medians[:, leaves], self.spreads[:, leaves], self.above, self.below)
+    def at(self, blocks: Ints) -> "_Usual":
+        return _Usual(self.medians[:, blocks], self.spreads[:, blocks], self.above, self.below)
 
 
 def _logs(values: Floats) -> Floats:
@@ -78,12 +82,12 @@ def _tails(z: Floats) -> list[float]:
 
 
 def _usual(census: Census, columns: list[str]) -> _Usual:
-    """From each leaf's first records, which their order makes a random sample."""
-    sample, positions = census.heads(PER_LEAF)
-    leaves = sample.leaf_of(np.arange(len(sample)))
+    """From each block's first records, which their order makes a random sample."""
+    sample, positions = census.heads(PER_BLOCK)
+    blocks = sample.block_of(np.arange(len(sample)))
     z = np.array([_logs(census.amounts[column][positions]) for column in columns])
     medians = np.array([nearest_median(sample, item, REPORTERS)[1] for item in z])
-    z -= medians[:, leaves]
+    z -= medians[:, blocks]
     spreads = [1.4826 * nearest_median(sample, item, REPORTERS)[1] for item in _deviations(z)]
     tails = _tails(z[:, :: 1 + len(sample) // SAMPLE])
     return _Usual(medians, np.maximum(np.nan_to_num(spreads, nan=1), LEAST_SPREAD), *tails)
@@ -147,7 +151,7 @@ def find_unit_errors(
     def search(start: int) -> tuple[Ints, Flags, Flags, Flags, Flags]:
         stretch = slice(start, start + CHUNK)
         positions = np.arange(start, min(start + CHUNK, len(census)))
-        leaves = census.leaf_of(positions)
+        blocks = census.block_of(positions)
         z = np.array([_logs(census.amounts[column][stretch]) for column in columns])
         odd = np.zeros(len(positions), bool)
         trend = np.full(z.shape, np.nan, np.float32)
@@ -155,10 +159,10 @@ def find_unit_errors(
             if PREVIOUS + column in census.amounts:
                 trend[item] = z[item] - _logs(census.amounts[PREVIOUS + column][stretch])
                 odd |= trend[item] > THOUSAND / 2
-            z[item] -= usual.medians[item][leaves]
+            z[item] -= usual.medians[item][blocks]
         odd |= np.fmax.reduce(z) - np.fmin(np.fmin.reduce(z), 0) > THOUSAND / 2
         z, trend = z[:, odd], trend[:, odd]
-        wrong, likely = _best_reading(z, trend.astype(float), usual.at(leaves[odd]))
+        wrong, likely = _best_reading(z, trend.astype(float), usual.at(blocks[odd]))
         apart = _mean(z, wrong) - _mean(z, ~wrong)  # NaN where no other item can witness
         by_items, by_previous = apart > THOUSAND / 2, trend > THOUSAND / 2
         witnessed = np.where(np.isnan(apart), (wrong & by_previous).any(axis=0), by_items)
@@ -180,3 +184,19 @@ def find_unit_errors(
         values = census.amounts[column][positions[has]]
         errors.append(UnitErrors(column, positions[has], values, *(flag[has] for flag in flags)))
     return errors
+
+
+def unit_errors_table(census: Census, found: list[UnitErrors]) -> pa.Table:
+    flags = dict.fromkeys(["by_items", "by_previous", "correctable"], pa.bool_())
+    parts = [(e.positions, e.column, e.values, *(getattr(e, f) for f in flags)) for e in found]
+    return stacked(census, {"column": pa.string(), "value": pa.float64(), **flags}, parts)
+
+
+def corrections_of(census: Census, errors: list[UnitErrors]) -> list[Edit]:
+    edits = []
+    for found in errors:
+        positions = found.positions[found.correctable]
+        original = census.amounts[found.column][positions]
+        reason = "keyed a thousand times too large"
+        edits.append(Edit(found.column, "thousands", positions, original, original / 1000, reason))
+    return edits

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from ratiocore.arrays import Floats
 from ratiocore.errors import InputError, suggestion
 from ratiocore.estimators import irls
-from ratiocore.settings import Scale, Start, Weight
+from ratiocore.settings.target import Scale, Start, Weight
 
 WEIGHTS = {"none": irls.NONE, "tukey": irls.TUKEY, "huber": irls.HUBER}
 SCALES = {"aad": irls.AAD, "mad": irls.MAD, "mar": irls.MAR}

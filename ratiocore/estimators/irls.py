@@ -107,7 +107,7 @@ def _scale(
 
 
 @kernel
-def _hastened(ratio: float, stride: float, stride_before: float) -> tuple[float, float]:
+def aitken_step(ratio: float, stride: float, stride_before: float) -> tuple[float, float]:
     """Near the solution the strides shrink geometrically, so jump to their sum (Aitken's Δ²)."""
     rate = stride / stride_before
     if abs(rate) < 0.5 and abs(stride) < 0.01 * abs(ratio):
@@ -140,7 +140,7 @@ def _reweight(
             ratio, from_median, scale_before = weighted_median(z, design, scratch), True, np.nan
         change = 1 - before / ratio
         if not loop.stop_on_scale and loop.scale == AAD:
-            ratio, stride = _hastened(ratio, ratio - before, stride)
+            ratio, stride = aitken_step(ratio, ratio - before, stride)
         scale = _scale(z, v, design, ratio, loop.scale, scratch)
         if loop.stop_on_scale:
             change = 1 - scale / scale_before

@@ -1,10 +1,12 @@
 """The arithmetic of a step. Imputing and verifying both go through `apply`."""
 
+from collections.abc import Iterable
+from dataclasses import dataclass
 from enum import StrEnum
 
 import numpy as np
 
-from ratiocore.arrays import Floats
+from ratiocore.arrays import Flags, Floats
 
 
 class Action(StrEnum):
@@ -34,3 +36,25 @@ def apply(action: Action, value: Floats, operand: Floats, factor: Floats) -> Flo
         case Action.ROUND:
             up, down = 10.0 ** np.maximum(operand, 0), 10.0 ** np.maximum(-operand, 0)
             return np.copysign(np.floor(np.abs(value) * up / down + 0.5), value) * down / up + 0.0
+
+
+@dataclass(frozen=True)
+class Step:
+    """One operation of a prediction, which the audit keeps and `verify` replays."""
+
+    operation: str  # why it is taken, in a word or two
+    action: Action
+    operand: Floats | float = np.nan
+    factor: Floats | float = 1.0
+    note: str = ""  # what the operand is
+    where: Flags | None = None  # the records that take it, if not all; arrays are for those alone
+
+
+def values_after(steps: Iterable[Step], records: int) -> Floats:
+    values = np.full(records, np.nan)
+    for step in steps:
+        at = slice(None) if step.where is None else step.where
+        values[at] = apply(
+            step.action, values[at], np.asarray(step.operand), np.asarray(step.factor)
+        )
+    return values

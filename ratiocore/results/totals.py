@@ -5,17 +5,18 @@ from functools import partial
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from ratiocore.arrays import Floats, Ints
 from ratiocore.census.records import Census
-from ratiocore.fitting import leaf_sums
-from ratiocore.results.ledger import Failure, Ledger
+from ratiocore.results.imputations import Imputations
+from ratiocore.results.reasons import Failure
 from ratiocore.results.tables import domain_columns, labels, numbers, repeated
 
 
-def imputed_by_leaf(census: Census, ledger: Ledger) -> Floats:
-    values = census.weighted(np.nan_to_num(ledger.value), ledger.positions)
-    return np.bincount(ledger.leaves, values, census.leaf_count).astype(float)
+def imputed_by_block(census: Census, imputations: Imputations) -> Floats:
+    values = census.weighted(np.nan_to_num(imputations.value), imputations.positions)
+    return np.bincount(imputations.blocks, values, census.block_count).astype(float)
 
 
 def domains_table(
@@ -28,9 +29,9 @@ def domains_table(
 ) -> pa.Table:
     """`cells` is the target's `imputations`, at the sorted positions.
 
-    `by_level` has each leaf's imputed total when the search for a fit starts at that level.
+    `by_level` has each block's imputed total when the search for a fit starts at that level.
     """
-    over_cells = partial(census.roll_up_cells, census.leaf_of(positions))
+    over_cells = partial(census.roll_up_cells, census.block_of(positions))
 
     def amounts(column: str) -> Floats:
         return census.weighted(cells[column].fill_null(0).to_numpy(), positions)
@@ -39,19 +40,21 @@ def domains_table(
     y[positions] = np.nan
     missing = np.isnan(y)
     y[missing] = 0
-    reported = census.roll_up(leaf_sums(census, ~missing))
+    reported = census.domain_sums(~missing)
     if census.weight is not None:
         y *= census.weight
-    reported_total = census.roll_up(leaf_sums(census, y))
-    reported_size = census.roll_up(leaf_sums(census, np.abs(y, out=y)))
+    reported_total = census.domain_sums(y)
+    reported_size = census.domain_sums(np.abs(y, out=y))
 
     value, filled = amounts("value"), cells["value"].is_valid().to_numpy()
+    corrected = pc.equal(cells["method"], "thousands").fill_null(False).to_numpy()
     suspect = cells["suspect"].to_numpy()
     records = census.roll_up(np.diff(census.bounds))
     counts = {
         "records": records,
         "reported": reported,
-        "imputed": over_cells(filled),
+        "imputed": over_cells(filled & ~corrected),
+        "corrected": over_cells(filled & corrected),
         "unfilled": over_cells(~filled),
         "not_applicable": records - reported - over_cells(np.ones(len(positions))),
         "borrowed": over_cells(cells["borrowed"].to_numpy()),

@@ -8,7 +8,7 @@ from ratiocore.arrays import Flags, Floats
 from ratiocore.results.steps import Action
 from ratiocore.rules.narrowing import narrow, terms
 from ratiocore.rules.sheet import Sheet
-from ratiocore.settings import Balance
+from ratiocore.settings.plan import Balance
 
 NOISE = 1e-13
 """A difference this small beside the amounts comes from binary arithmetic."""
@@ -167,7 +167,7 @@ def _close(sheet: Sheet, balance: Balance, where: Flags) -> bool:
 
 def _confine_all(sheet: Sheet) -> None:
     """A bound may be another imputed value, so go round once for each target."""
-    for column in [*sheet.ledgers] * len(sheet.ledgers):
+    for column in [*sheet.imputed] * len(sheet.imputed):
         sheet.confine(column, sheet.free[column])
 
 

@@ -9,7 +9,7 @@ import numpy as np
 from ratiocore.arrays import Floats
 from ratiocore.results.steps import Action, apply
 from ratiocore.rules.sheet import Sheet
-from ratiocore.settings import Balance
+from ratiocore.settings.plan import Balance
 
 DIGITS = 14
 """Beyond this many digits of a record's largest amount, a sum is binary noise."""

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from ratiocore.arrays import Floats
-from ratiocore.settings import Rule, Tuning
+from ratiocore.settings.target import MethodSettings, Target
 from ratiocore.simulation.design import Contender, Protocol
 from ratiocore.simulation.protocols import Scenario
 from ratiocore.simulation.tally import Tally
@@ -23,15 +23,15 @@ LOSSES = {
 }
 
 
-def _lines(header: str, tuning: Tuning, first: str) -> list[str]:
-    given = tuning.model_dump(exclude_unset=True, exclude_none=True, exclude={"override"})
+def _lines(header: str, settings: MethodSettings, first: str) -> list[str]:
+    given = settings.model_dump(exclude_unset=True, exclude_none=True, exclude={"override"})
     keys = sorted(given, key=lambda key: (key != first, key != "by"))
     return [header, *(f"{key} = {json.dumps(given[key], ensure_ascii=False)}" for key in keys)]
 
 
-def as_toml(rule: Rule) -> str:
-    tables = [_lines("[[impute]]", rule, "target")]
-    tables += [_lines("[[impute.override]]", override, "domain") for override in rule.override]
+def as_toml(target: Target) -> str:
+    tables = [_lines("[[impute]]", target, "target")]
+    tables += [_lines("[[impute.override]]", override, "domain") for override in target.override]
     return "\n\n".join("\n".join(lines) for lines in tables) + "\n"
 
 
@@ -54,7 +54,7 @@ def _lead(losses: Floats, best: int, other: int) -> tuple[float, float]:
 
 
 def _name(contender: Contender) -> str:
-    on_one = contender.predictor and not contender.rule.sequence
+    on_one = contender.predictor and not contender.target.sequence
     return f"{contender.method} on {contender.predictor}" if on_one else contender.method
 
 
@@ -69,7 +69,7 @@ def _is_clear(gain: float, error: float) -> bool:
 
 
 def recommend(
-    protocol: Protocol, configured: Rule, scenario: Scenario, tallies: Sequence[Tally]
+    protocol: Protocol, configured: Target, scenario: Scenario, tallies: Sequence[Tally]
 ) -> dict[str, Any]:
     """The contender with the least loss, unless it does not clearly beat the configured rule."""
     rivals, losses = scenario.contenders, _losses(protocol, tallies)
@@ -81,7 +81,9 @@ def recommend(
         return advice | {"reason": reason}
 
     best, *rest = np.lexsort((losses.mean(axis=0), unfilled)).tolist()
-    same = (n for n, each in enumerate(rivals) if each.rule.model_dump() == configured.model_dump())
+    same = (
+        n for n, each in enumerate(rivals) if each.target.model_dump() == configured.model_dump()
+    )
     current = next(same, None)
     other = current if current in rest else next(iter(rest), None)
     if other is None:
@@ -99,5 +101,5 @@ def recommend(
         beaten = [unfilled[n] > unfilled[best] or _is_clear(*_lead(losses, best, n)) for n in rest]
         if not any(beaten):
             return advice | {"reason": reason}
-    adopted = {"method": names[best], "configuration": as_toml(rivals[best].rule)}
+    adopted = {"method": names[best], "configuration": as_toml(rivals[best].target)}
     return advice | adopted | {"change": best != current, "reason": reason}

@@ -7,8 +7,11 @@ from typing import Annotated, Any, Literal
 from pydantic import Field
 
 from ratiocore.errors import InputError, suggestion
-from ratiocore.methods import method_named
-from ratiocore.settings import ALL, Plan, Rule, Settings, parse
+from ratiocore.methods.registry import method_named, method_of
+from ratiocore.names import ALL
+from ratiocore.settings.parsing import Settings, parse
+from ratiocore.settings.plan import Plan
+from ratiocore.settings.target import Target
 
 Protocol = Literal["production", "wada", "pannekoek"]
 
@@ -50,7 +53,7 @@ class Contender:
     """One way to impute a target."""
 
     method: str  # as the tables name it
-    rule: Rule  # as a configuration would adopt it
+    target: Target  # as a configuration would adopt it
     predictor: str | None = None  # in Pannekoek's protocol, the one that it starts from
 
 
@@ -68,44 +71,44 @@ def _split(text: str) -> tuple[str, dict[str, Any]]:
     return name, settings
 
 
-def changed(rule: Rule, source: str, **changes: Any) -> Rule:
+def changed(target: Target, source: str, **changes: Any) -> Target:
     """A checked copy of a rule."""
-    rule = parse(Rule, rule.model_dump(exclude_unset=True) | changes, source)
-    method_named(rule.method).tuned(rule)
-    return rule
+    target = parse(Target, target.model_dump(exclude_unset=True) | changes, source)
+    method_of(target)
+    return target
 
 
-def with_method(rule: Rule, text: str) -> Rule:
+def with_method(target: Target, text: str) -> Target:
     """The rule under another method, in every domain. Its own method keeps it as it is."""
     name, settings = _split(text)
     source = f"The method '{text}'"
-    if name == rule.method.replace("′", "'"):
-        return changed(rule, source, **settings)
+    if name == target.method.replace("′", "'"):
+        return changed(target, source, **settings)
     dropped = {"method", *OWN_KEYS}
-    overrides = [each.model_dump(exclude_unset=True, exclude=dropped) for each in rule.override]
+    overrides = [each.model_dump(exclude_unset=True, exclude=dropped) for each in target.override]
     kept = [override for override in overrides if len(override) > 1]
     settings = dict.fromkeys([*OWN_KEYS, "ratio"]) | settings
-    return changed(rule, source, **settings, method=name, override=kept)
+    return changed(target, source, **settings, method=name, override=kept)
 
 
-def contenders(design: Design, rule: Rule) -> list[Contender]:
+def contenders(design: Design, target: Target) -> list[Contender]:
     texts: Sequence[str] = design.methods or USUAL_METHODS[design.protocol]
     if design.protocol == "production" and not design.methods:
-        texts = [rule.method, *texts]
+        texts = [target.method, *texts]
     distinct = dict.fromkeys(text.strip().replace("′", "'") for text in texts)
-    return [Contender(text, with_method(rule, text)) for text in distinct]
+    return [Contender(text, with_method(target, text)) for text in distinct]
 
 
 def design_of(asked: dict[str, Any], plan: Plan, levels: Sequence[str]) -> Design:
     """A checked design. All its faults show before the extract is read."""
     design = parse(Design, asked, "simulate")
-    rules, known = [rule for rule in plan.impute if rule.by], [ALL, *levels]
-    if not rules:
+    targets, known = [target for target in plan.impute if target.by], [ALL, *levels]
+    if not targets:
         raise InputError("No target has a predictor, so there are no methods to compare.")
     if design.level is not None and design.protocol != "pannekoek":
         raise InputError("`level` is for Pannekoek's protocol. The others use every level.")
     if design.level is not None and design.level not in known:
         raise InputError(f"No level is named '{design.level}'. {suggestion(design.level, known)}")
-    for rule in rules:
-        contenders(design, rule)
+    for target in targets:
+        contenders(design, target)
     return design

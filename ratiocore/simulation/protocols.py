@@ -6,12 +6,19 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ratiocore.arrays import Flags, Floats
+from ratiocore.census.donors import may_donate
 from ratiocore.census.edits import open_cells
-from ratiocore.census.records import Census, Level
+from ratiocore.census.records import Census
+from ratiocore.classification import Level
 from ratiocore.doubts.thousands import find_unit_errors
 from ratiocore.errors import InputError
-from ratiocore.fitting import exclude, leaf_sums
-from ratiocore.settings import ALL, Plan, Rule
+from ratiocore.estimators.fits import is_beyond_fences
+from ratiocore.methods.fitting import ConfiguredTarget
+from ratiocore.methods.registry import method_of
+from ratiocore.names import ALL
+from ratiocore.settings.by_domain import settings_by_domain
+from ratiocore.settings.plan import Plan
+from ratiocore.settings.target import Target
 from ratiocore.simulation.design import (
     USUAL_RATE,
     Contender,
@@ -20,7 +27,6 @@ from ratiocore.simulation.design import (
     contenders,
     with_method,
 )
-from ratiocore.tunings import tunings_of
 
 PANNEKOEK_MODELS = [
     ["ratio({0})"],
@@ -39,78 +45,81 @@ class Scenario:
     level: int  # the place of the finest level that is fitted
     contenders: list[Contender]
     eligible: Flags  # by position: may be hidden
-    rates: Floats  # by leaf: the chance that an eligible value is hidden
+    rates: Floats  # by block: the chance that an eligible value is hidden
     sizes: Floats  # by domain: Σ|y| of the eligible
     totals: Floats  # by domain: Σy of the eligible
     remarks: list[str]
 
 
-def _reported(census: Census, rule: Rule, predictors: list[str], all_needed: bool) -> Flags:
-    """The records whose value could donate, and which have all, or any, of the predictors."""
-    present = [census.donated(name) > 0 for name in predictors]
-    usable = np.all(present, axis=0) if all_needed else np.any(present, axis=0)
-    return np.asarray(usable & (census.donated(rule.target) >= (-np.inf if rule.signed else 0)))
+def _with_any_predictor(census: Census, target: Target) -> Flags:
+    return np.asarray(np.any([may_donate(census, target, [x]) for x in target.predictors], axis=0))
 
 
-def _rates(census: Census, rule: Rule, design: Design, level: Level) -> tuple[Floats, list[str]]:
-    """By leaf, the stated rate or its domain's share of gaps; and a remark if there are none."""
+def _rates(
+    census: Census, target: Target, design: Design, level: Level
+) -> tuple[Floats, list[str]]:
+    """By block, the stated rate or its domain's share of gaps; and a remark if there are none."""
     if (rate := design.hiding_rate) != "actual":
-        return np.full(census.leaf_count, rate), []
-    if not len(cells := open_cells(census, rule, [])):
-        remark = f"{rule.target} has no gaps, so {USUAL_RATE:.0%} of it is hidden."
-        return np.full(census.leaf_count, USUAL_RATE), [remark]
+        return np.full(census.block_count, rate), []
+    if not len(cells := open_cells(census, target, [])):
+        remark = f"{target.name} has no gaps, so {USUAL_RATE:.0%} of it is hidden."
+        return np.full(census.block_count, USUAL_RATE), [remark]
     gaps = census.roll_up(np.diff(np.searchsorted(cells, census.bounds)))
-    reported = census.roll_up(leaf_sums(census, ~np.isnan(census.amounts[rule.target])))
+    reported = census.domain_sums(~np.isnan(census.amounts[target.name]))
     domain = census.finest_where(np.ones(level.domains.stop, bool))
     return (gaps / np.maximum(gaps + reported, 1))[domain], []
 
 
-def _scenario(census: Census, rule: Rule, design: Design, level: int, eligible: Flags) -> Scenario:
-    y = np.where(eligible, census.amounts[rule.target], 0)
+def _scenario(
+    census: Census, target: Target, design: Design, level: int, eligible: Flags
+) -> Scenario:
+    y = np.where(eligible, census.amounts[target.name], 0)
     y *= 1.0 if census.weight is None else census.weight
-    sizes, totals = (census.roll_up(leaf_sums(census, values)) for values in (np.abs(y), y))
-    rates, remarks = _rates(census, rule, design, census.levels[level])
-    rivals = contenders(design, rule)
-    return Scenario(rule.target, level, rivals, eligible, rates, sizes, totals, remarks)
+    sizes, totals = (census.domain_sums(values) for values in (np.abs(y), y))
+    rates, remarks = _rates(census, target, design, census.levels[level])
+    rivals = contenders(design, target)
+    return Scenario(target.name, level, rivals, eligible, rates, sizes, totals, remarks)
 
 
 def _production(
-    census: Census, plan: Plan, rules: list[Rule], design: Design
+    census: Census, plan: Plan, targets: list[Target], design: Design
 ) -> Iterator[Scenario]:
     """Any reported value with a predictor, save those that are no truth to compare with."""
     doubtful = {found.column: found.positions for found in find_unit_errors(census, plan.columns)}
-    for rule in rules:
-        eligible = _reported(census, rule, rule.predictors, all_needed=False)
+    for target in targets:
+        eligible = _with_any_predictor(census, target)
         before = np.count_nonzero(eligible)
-        for column in doubtful.keys() & {rule.target, *rule.predictors}:
+        for column in doubtful.keys() & {target.name, *target.predictors}:
             eligible[doubtful[column]] = False
-        scenario = _scenario(census, rule, design, len(census.levels) - 1, eligible)
+        scenario = _scenario(census, target, design, len(census.levels) - 1, eligible)
         if left_out := before - np.count_nonzero(eligible):
             scenario.remarks.append(
-                f"Records of {rule.target} that donate but are never hidden, as an amount looks a "
+                f"Records of {target.name} that donate but are never hidden, as an amount looks a "
                 f"thousand times too large: {left_out:,}."
             )
         yield scenario
 
 
-def _wada(census: Census, rule: Rule, design: Design) -> Iterator[Scenario]:
+def _wada(census: Census, target: Target, design: Design) -> Iterator[Scenario]:
     """At each level, the complete records below their domain's Q3 + 3·IQR on x and on y."""
-    fenced = Rule(target=rule.target, by=rule.by[:1], signed=rule.signed, method="wada")
-    complete = _reported(census, rule, list(fenced.by), all_needed=True)
-    x, y = census.amounts[rule.by[0]], np.abs(census.amounts[rule.target])
+    fenced = Target(target=target.name, by=target.by[:1], signed=target.signed, method="wada")
+    complete = may_donate(census, target, fenced.by)
+    x, y = census.amounts[target.by[0]], np.abs(census.amounts[target.name])
+    settings = settings_by_domain(census, fenced)
+    configured = ConfiguredTarget(census, fenced, settings, [method_of(fenced)])
     for place in range(1, len(census.levels)) or [0]:
         level, eligible = census.levels[place], complete.copy()
-        limits = exclude(census, fenced, level)[0]
-        for values, fence in ((x, "fence_x"), (y, "fence_y")):
-            by_leaf = np.append(limits[fence], -np.inf)[level.of_leaf]
-            eligible &= values <= np.repeat(by_leaf, np.diff(census.bounds))
-        yield _scenario(census, rule, design, place, eligible)
+        limits = configured.exclude(level)[0]
+        place_of = np.repeat(level.of_block, np.diff(census.bounds))
+        fences = (limits[fence][place_of] for fence in ("fence_x", "fence_y"))
+        eligible &= (place_of >= 0) & ~is_beyond_fences(x, y, *fences)
+        yield _scenario(census, target, design, place, eligible)
 
 
-def _boosted_models(rule: Rule) -> Iterator[Contender]:
+def _boosted_models(target: Target) -> Iterator[Contender]:
     """Table 4: the paper's sequences on the first two predictors, and boosting's own choice."""
-    plain = changed(with_method(rule, "boost"), "boost", stages=None, stop=None, sequence=None)
-    pair = rule.by[:2]
+    plain = changed(with_method(target, "boost"), "boost", stages=None, stop=None, sequence=None)
+    pair = target.by[:2]
     for first, other in dict.fromkeys([(pair[0], pair[-1]), (pair[-1], pair[0])]):
         models = [[stage.format(first, other) for stage in row] for row in PANNEKOEK_MODELS]
         for model in dict.fromkeys(tuple(dict.fromkeys(row)) for row in models):
@@ -118,46 +127,46 @@ def _boosted_models(rule: Rule) -> Iterator[Contender]:
     yield Contender("boost", plain)
 
 
-def _led_by(census: Census, rule: Rule, predictor: str) -> Rule:
+def _led_by(census: Census, target: Target, predictor: str) -> Target:
     """The rule with that predictor first. A fixed ratio stays with the predictor that it is for."""
-    if predictor == rule.by[0]:
-        return rule
-    tunings, overrides = tunings_of(census, rule), []
-    for override in rule.override:
+    if predictor == target.by[0]:
+        return target
+    by_domain, overrides = settings_by_domain(census, target), []
+    for override in target.override:
         overrides.append(override.model_dump(exclude_unset=True))
         if override.ratio is not None:
-            variant = tunings.of_domain[census.domains_named(override.domain)[0]]
-            overrides[-1]["by"] = tunings.variants[variant].by
-    by = [*dict.fromkeys([predictor, *rule.by])]
-    return changed(rule, "by", by=by, ratio=None, override=overrides)
+            variant = by_domain.of_domain[census.domains_named(override.domain)[0]]
+            overrides[-1]["by"] = by_domain.variants[variant].by
+    by = [*dict.fromkeys([predictor, *target.by])]
+    return changed(target, "by", by=by, ratio=None, override=overrides)
 
 
-def _pannekoek(census: Census, rule: Rule, design: Design) -> Scenario:
+def _pannekoek(census: Census, target: Target, design: Design) -> Scenario:
     """The records that have every predictor. Each method competes with each predictor."""
     level = [level.name for level in census.levels].index(design.level or ALL)
-    complete = _reported(census, rule, list(rule.by), all_needed=True)
-    scenario = _scenario(census, rule, design, level, complete)
+    complete = may_donate(census, target, target.by)
+    scenario = _scenario(census, target, design, level, complete)
     rivals = [
-        Contender(each.method, _led_by(census, each.rule, x), x)
-        for x in rule.by
+        Contender(each.method, _led_by(census, each.target, x), x)
+        for x in target.by
         for each in scenario.contenders
     ]
-    return replace(scenario, contenders=[*rivals, *_boosted_models(rule)])
+    return replace(scenario, contenders=[*rivals, *_boosted_models(target)])
 
 
 def scenarios_of(census: Census, plan: Plan, design: Design) -> Iterator[Scenario]:
     """The scenarios of every target that has a predictor, a target's side by side."""
-    rules = [rule for rule in plan.impute if rule.by]
+    targets = [target for target in plan.impute if target.by]
     found: Iterator[Scenario]
     if design.protocol == "production":
-        found = _production(census, plan, rules, design)
+        found = _production(census, plan, targets, design)
     elif design.protocol == "wada":
-        found = (scenario for rule in rules for scenario in _wada(census, rule, design))
+        found = (scenario for target in targets for scenario in _wada(census, target, design))
     else:
-        found = (_pannekoek(census, rule, design) for rule in rules)
+        found = (_pannekoek(census, target, design) for target in targets)
     any_hidden = False
     for scenario in found:
-        any_hidden |= bool(scenario.rates @ leaf_sums(census, scenario.eligible) > 0)
+        any_hidden |= bool(scenario.rates @ census.block_sums(scenario.eligible) > 0)
         yield scenario
     if not any_hidden:
         raise InputError(

@@ -1,7 +1,6 @@
 """A study's results as tables. docs/simulate.md describes their columns."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from itertools import groupby
 
 import numpy as np
@@ -9,13 +8,13 @@ import pyarrow as pa
 
 from ratiocore.arrays import Floats, Ints
 from ratiocore.census.records import Census
-from ratiocore.fitting import Status
-from ratiocore.methods import method_named
+from ratiocore.estimators.fits import Status
+from ratiocore.methods.registry import is_plain_ratio
 from ratiocore.results.tables import domain_columns, labels, numbers, repeated
 from ratiocore.simulation.advice import recommend
 from ratiocore.simulation.protocols import Scenario
 from ratiocore.simulation.tally import Tally
-from ratiocore.simulation.trials import Fitter, Term, Trials, bare, units
+from ratiocore.simulation.trials import Experiment, Term, bare, units
 
 ERRORS = {
     "record_error": Term.ABSOLUTE,
@@ -63,14 +62,14 @@ def _counts(tally: Tally, **terms: Term) -> dict[str, Floats]:
     return {name: tally.sums[:, term].astype(np.int64) for name, term in terms.items()}
 
 
-def _production(trials: Trials, scenario: Scenario, tally: Tally) -> Tables:
+def _production(experiment: Experiment, scenario: Scenario, tally: Tally) -> Tables:
     figures = _counts(tally, hidden=Term.HIDDEN, unfilled=Term.UNFILLED)
     for name, term in ERRORS.items():
         figures[name], figures[f"{name}_se"] = tally.relative(term)
-    overall = _by_domain(trials.census, scenario, np.array([0]), figures)
+    overall = _by_domain(experiment.census, scenario, np.array([0]), figures)
     yield "overall", overall.drop_columns(["level", "domain"])
     scored = np.flatnonzero(tally.sums[0, Term.HIDDEN])
-    yield "by_domain", _by_domain(trials.census, scenario, scored, figures)
+    yield "by_domain", _by_domain(experiment.census, scenario, scored, figures)
 
 
 def _winners(tally: Tally, term: Term, sign: int) -> Floats:
@@ -83,15 +82,15 @@ def _winners(tally: Tally, term: Term, sign: int) -> Floats:
     return wins & ~wins.all(axis=0)  # type: ignore[no-any-return]
 
 
-def _wada(trials: Trials, scenario: Scenario, tally: Tally) -> Tables:
-    level = trials.census.levels[scenario.level]
+def _wada(experiment: Experiment, scenario: Scenario, tally: Tally) -> Tables:
+    level = experiment.census.levels[scenario.level]
     scored = level.first + np.flatnonzero(tally.sums[0, Term.SCORED, level.domains])
     figures = _counts(tally, repeats=Term.SCORED, hidden=Term.HIDDEN)
     figures["sum_of_deviations"] = tally.sums[:, Term.ABSOLUTE] * units(scenario)
     repeats = np.maximum(figures["repeats"], 1)
     figures["average_deviation"] = tally.sums[:, Term.AVERAGE] * units(scenario) / repeats
     wins = {name: _winners(tally, *criterion) for name, criterion in CRITERIA.items()}
-    yield "wada_domains", _by_domain(trials.census, scenario, scored, figures | wins)
+    yield "wada_domains", _by_domain(experiment.census, scenario, scored, figures | wins)
     rivals = np.arange(len(scenario.contenders))
     named = _named(scenario, rivals) | {"level": repeated(level.name, len(rivals))}
     for name, won in wins.items():
@@ -99,26 +98,26 @@ def _wada(trials: Trials, scenario: Scenario, tally: Tally) -> Tables:
         yield f"wada_{name}", pa.table(named | counts)
 
 
-def _unhidden(trials: Trials, scenario: Scenario, y: Floats) -> pa.Table:
+def _unhidden(experiment: Experiment, scenario: Scenario, y: Floats) -> pa.Table:
     """Table 1: the ratio of all the complete records."""
-    fitter = Fitter(replace(trials.census, amounts={**trials.census.amounts, scenario.target: y}))
-    top = trials.census.levels[:1]
-    fits = np.array([fitter.study(bare(c.rule), top).fits[0, 0] for c in scenario.contenders])
+    fitter = experiment.fitter(scenario.target, y)
+    top = experiment.census.levels[:1]
+    fits = np.array([fitter.fitted(bare(c.target), top).fits[0, 0] for c in scenario.contenders])
     ratios = np.where(fits["status"] == Status.OK, fits["ratio"], np.nan)
     named = _named(scenario, np.arange(len(ratios)), with_predictor=True)
     return pa.table(named | {"ratio": numbers(ratios), "records": fits["donors"]})
 
 
-def _pannekoek(trials: Trials, scenario: Scenario, tally: Tally) -> Tables:
+def _pannekoek(experiment: Experiment, scenario: Scenario, tally: Tally) -> Tables:
     # The count of records cancels: the means differ by as many per cent as the totals do.
     per_cent = 100 * units(scenario)[0] / (abs(scenario.totals[0]) or np.nan)
-    rivals, y = scenario.contenders, trials.column(scenario)
+    rivals, y = scenario.contenders, experiment.column(scenario)
     named = _named(scenario, np.arange(len(rivals)), with_predictor=True)
-    learns = np.array([method_named(each.rule.method).learn is not None for each in rivals])
-    models = np.array([bool(each.rule.sequence) or each.predictor is None for each in rivals])
-    yield "pannekoek_table_1", _unhidden(trials, scenario, y).filter(~learns)
+    learns = np.array([not is_plain_ratio(each.target.method) for each in rivals])
+    models = np.array([bool(each.target.sequence) or each.predictor is None for each in rivals])
+    yield "pannekoek_table_1", _unhidden(experiment, scenario, y).filter(~learns)
 
-    fitted = trials.score(scenario, y, np.flatnonzero(scenario.eligible))[:, Term.TOTAL, 0]
+    fitted = experiment.score(scenario, y, np.flatnonzero(scenario.eligible))[:, Term.TOTAL, 0]
     fit = pa.table(named | {"difference_percent": numbers(per_cent * fitted)})
     yield "pannekoek_table_2", fit.filter(~models)
 
@@ -130,22 +129,22 @@ def _pannekoek(trials: Trials, scenario: Scenario, tally: Tally) -> Tables:
     yield "pannekoek_table_4", performance.filter(models)
 
 
-def _repeats(trials: Trials, scenario: Scenario, tally: Tally) -> pa.Table:
+def _repeats(experiment: Experiment, scenario: Scenario, tally: Tally) -> pa.Table:
     repeat, rival = np.indices(tally.overall.shape[:2]).reshape(2, -1)
     terms = tally.overall[repeat, rival].T
     amounts = {"true_sum": Term.TRUE, "absolute_miss": Term.ABSOLUTE, "signed_miss": Term.SIGNED}
     return pa.table(
-        _named(scenario, rival, with_predictor=trials.design.protocol == "pannekoek")
-        | {"level": repeated(trials.census.levels[scenario.level].name, len(rival))}
+        _named(scenario, rival, with_predictor=experiment.design.protocol == "pannekoek")
+        | {"level": repeated(experiment.census.levels[scenario.level].name, len(rival))}
         | {"repeat": repeat + 1, "hidden": terms[Term.HIDDEN].astype(np.int64)}
         | {name: terms[term] * units(scenario)[0] for name, term in amounts.items()}
     )
 
 
 def result_tables(
-    trials: Trials, scenarios: Sequence[Scenario], tallies: Sequence[Tally]
+    experiment: Experiment, scenarios: Sequence[Scenario], tallies: Sequence[Tally]
 ) -> dict[str, pa.Table]:
-    protocol = trials.design.protocol
+    protocol = experiment.design.protocol
     tabulate = {"production": _production, "wada": _wada, "pannekoek": _pannekoek}[protocol]
     parts: dict[str, list[pa.Table]] = {}
     advice = []
@@ -153,12 +152,12 @@ def result_tables(
         pairs = list(group)
         for scenario, tally in pairs:
             made = [
-                *tabulate(trials, scenario, tally),
-                ("repeats", _repeats(trials, scenario, tally)),
+                *tabulate(experiment, scenario, tally),
+                ("repeats", _repeats(experiment, scenario, tally)),
             ]
             for name, table in made:
                 parts.setdefault(name, []).append(table)
         own = [tally for _, tally in pairs]
-        advice.append(recommend(protocol, trials.plan.rules[target], pairs[0][0], own))
+        advice.append(recommend(protocol, experiment.plan.targets[target], pairs[0][0], own))
     tables = {name: pa.concat_tables(found) for name, found in parts.items()}
     return tables | {"recommendations": pa.Table.from_pylist(advice, RECOMMENDATIONS)}

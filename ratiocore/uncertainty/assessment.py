@@ -5,23 +5,21 @@ about the same size. Each domain then gets its own spread and bias, as far as it
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ratiocore.arrays import Flags, Floats, Ints
+from ratiocore.census.donors import sample_of_donors, unbarred
+from ratiocore.census.pooling import FOLDS, pooled_means
 from ratiocore.census.records import Census
-from ratiocore.fitting import leaf_sums
-from ratiocore.pooling import FOLDS, pooled_means
-from ratiocore.results.ledger import Ledger
-from ratiocore.study import Study
-from ratiocore.uncertainty.trials import (
-    CrossValidated,
-    Trials,
-    by_domain,
-    by_predictor,
-    sampled_donors,
-)
+from ratiocore.methods.contract import Trials
+from ratiocore.methods.fitting import TargetFits
+from ratiocore.methods.modelling import Modelled
+from ratiocore.results.imputations import Imputations
+from ratiocore.uncertainty.trials import by_domain, by_predictor
 
 COVERAGE = 0.9
 SAMPLE = 30_000
@@ -36,15 +34,15 @@ LARGEST_ERROR = 10.0  # in a variance or a bias, no error counts for more than t
 
 @dataclass(frozen=True)
 class _Errors:
-    """The distribution of (truth − value) / (size × the leaf's spread)."""
+    """The distribution of (truth − value) / (size × the block's spread)."""
 
     edges: Floats  # of the bands of size
     low: Floats  # by band
     high: Floats
     mean: Floats
     deviation: Floats
-    spread: Floats  # by leaf
-    lean: Floats  # by leaf: its mean less the band's, in deviations
+    spread: Floats  # by block
+    lean: Floats  # by block: its mean less the band's, in deviations
 
 
 def _sizes(by_x: bool, value: Floats, x: Floats) -> Floats:
@@ -99,11 +97,11 @@ def _errors_of(census: Census, trials: Trials, by_x: bool) -> _Errors:
     folds = np.arange(len(errors)) % FOLDS  # not a model's own: its trials may all be of one
 
     def pooled(values: Floats, weights: Floats) -> Floats:
-        return pooled_means(census, trials.leaves, folds, values, weights, PARENT_TRIALS)
+        return pooled_means(census, trials.blocks, folds, values, weights, PARENT_TRIALS)
 
     usual = np.array([_usual(errors[own]) for own in members])[bands]
     spread = pooled(np.clip(np.abs(errors) / usual, 0.01, 2.0), np.ones(len(errors)))
-    errors /= spread[folds, trials.leaves]
+    errors /= spread[folds, trials.blocks]
     low, high = np.array([_interval(errors[own]) for own in members]).T
 
     cap = LARGEST_ERROR * np.array([_usual(errors[own]) for own in members])[bands]
@@ -117,84 +115,87 @@ def _errors_of(census: Census, trials: Trials, by_x: bool) -> _Errors:
     return _Errors(edges, low, high, mean, np.sqrt(square), spread[FOLDS], lean[FOLDS])
 
 
-def _enter(ledger: Ledger, cells: Ints, x: Floats, errors: _Errors, by_x: bool) -> None:
-    value, leaves = ledger.value[cells], ledger.leaves[cells]
+def _enter(imputations: Imputations, cells: Ints, x: Floats, errors: _Errors, by_x: bool) -> None:
+    value, blocks = imputations.value[cells], imputations.blocks[cells]
     sizes = _sizes(by_x, value, x)
     bands = np.searchsorted(errors.edges, sizes)
-    sizes *= errors.spread[leaves]
-    ledger.lower[cells] = value + sizes * errors.low[bands]
-    ledger.upper[cells] = value + sizes * errors.high[bands]
-    ledger.own_error[cells] = own = sizes * errors.deviation[bands]
-    ledger.shared_error[cells] = sizes * errors.mean[bands] + own * errors.lean[leaves]
+    sizes *= errors.spread[blocks]
+    imputations.lower[cells] = value + sizes * errors.low[bands]
+    imputations.upper[cells] = value + sizes * errors.high[bands]
+    imputations.own_error[cells] = own = sizes * errors.deviation[bands]
+    imputations.shared_error[cells] = sizes * errors.mean[bands] + own * errors.lean[blocks]
 
 
-def _effective(sums: Floats, squares: Floats) -> Floats:
+def _effective(sums: NDArray[Any], squares: NDArray[Any]) -> Floats:
     """Kish's effective number, (Σw)² / Σw²: the count itself where the weights are equal."""
     return np.asarray(sums**2 / np.where(squares > 0, squares, 1.0))
 
 
-def _add_fits_error(study: Study, ledger: Ledger) -> None:
+def _add_fits_error(fitted: TargetFits, imputations: Imputations) -> None:
     """m gaps filled from n reporters share their mean's error: σ²m + σ²m²/n = m · σ²(1 + m/n)."""
-    census, cells = study.census, np.flatnonzero((ledger.domain >= 0) & ~np.isnan(ledger.value))
-    reports = ~np.isnan(census.donated(study.rule.target))
-    weights = census.weighted(reports, slice(None))
-    sums = census.roll_up(leaf_sums(census, weights))
-    squares = sums if census.weight is None else census.roll_up(leaf_sums(census, weights**2))
+    census, cells = (
+        fitted.census,
+        np.flatnonzero((imputations.domain >= 0) & ~np.isnan(imputations.value)),
+    )
+    reports = ~np.isnan(unbarred(census, fitted.target.name))
+    weights = reports if census.weight is None else reports * census.weight
+    sums = census.domain_sums(weights)
+    squares = sums if census.weight is None else census.domain_sums(weights**2)
     domains, weights = (
-        ledger.domain[cells],
-        census.weighted(np.ones(len(cells)), ledger.positions[cells]),
+        imputations.domain[cells],
+        census.weights_at(imputations.positions[cells]),
     )
     m = _effective(*(np.bincount(domains, w, len(sums)) for w in (weights, weights**2)))
-    ledger.own_error[cells] *= np.sqrt(1 + m / np.maximum(_effective(sums, squares), 1))[domains]
+    imputations.own_error[cells] *= np.sqrt(1 + m / np.maximum(_effective(sums, squares), 1))[
+        domains
+    ]
 
 
-def _groups(study: Study, ledger: Ledger) -> Iterator[tuple[Ints, Floats, Trials]]:
+def _groups(
+    fitted: TargetFits, imputations: Imputations, modelled: Modelled
+) -> Iterator[tuple[Ints, Floats, Trials]]:
     """Cells whose values came about in one way, with their predictor and the trials like them."""
-    left = ~np.isnan(ledger.value) & ~ledger.settled
-    others = []
-    for model in ledger.models:
-        if isinstance(model, CrossValidated):
-            for cells, x, trials in model.trials(study, ledger):
-                yield cells[left[cells]], x[left[cells]], trials
-                left[cells] = False
-        else:
-            others.append(model)
+    left = ~np.isnan(imputations.value) & ~imputations.settled
+    for cells, x, trials in modelled.own_trials:
+        yield cells[left[cells]], x[left[cells]], trials
+        left[cells] = False
     if not left.any():
         return
-    donors = sampled_donors(study, SAMPLE)
-    plain = study.predict(ledger.positions) if others else ledger  # a model may clear `predictor`
-    for predictor in range(len(study.rule.predictors)):
-        if len(cells := np.flatnonzero(left & (plain.predictor == predictor))):
-            yield cells, plain.predictor_value[cells], by_predictor(donors, predictor, others)
-    if len(cells := np.flatnonzero(left & (plain.predictor < 0))):
-        trials = by_domain(donors, ledger.domain[cells], ledger.value[cells])
+    others = [each for each in modelled.models if not each.method.pooled]
+    donors = replace(fitted, census=sample_of_donors(fitted.census, fitted.target, SAMPLE))
+    for predictor in range(len(fitted.target.predictors)):
+        if len(cells := np.flatnonzero(left & (imputations.predictor == predictor))):
+            yield cells, imputations.predictor_value[cells], by_predictor(donors, predictor, others)
+    if len(cells := np.flatnonzero(left & (imputations.predictor < 0))):
+        trials = by_domain(donors, imputations.domain[cells], imputations.value[cells])
         yield cells, np.ones(len(cells)), trials
 
 
-def _assess_group(study: Study, ledger: Ledger, cells: Ints, x: Floats, trials: Trials) -> None:
+def _assess_group(
+    fitted: TargetFits, imputations: Imputations, cells: Ints, x: Floats, trials: Trials
+) -> None:
     """Values of 0 err in another way than the rest, and those from a predictor of 0 in a third."""
-    signed = bool(study.rule.signed)
+    signed = bool(fitted.target.signed)
     trials = trials.where(_sound(trials, signed))
     kinds, tried = (
         (given == 0).astype(np.int8) + (sizes == 0)
-        for given, sizes in ((ledger.value[cells], x), (trials.given, trials.x))
+        for given, sizes in ((imputations.value[cells], x), (trials.given, trials.x))
     )
     for kind in np.flatnonzero(np.bincount(kinds)):
         own, like, by_x = kinds == kind, tried == kind, signed or bool(kind)
         if like.sum() < LEAST_TRIALS and kind != BY_ZERO_RULE:
             like, by_x = tried != BY_ZERO_RULE, True
         if like.sum() >= LEAST_TRIALS:
-            errors = _errors_of(study.census, trials.where(like), by_x)
-            _enter(ledger, cells[own], x[own], errors, by_x)
+            errors = _errors_of(fitted.census, trials.where(like), by_x)
+            _enter(imputations, cells[own], x[own], errors, by_x)
         elif kind == BY_ZERO_RULE:  # the rule holds only where 90 % of such reporters have 0
-            ledger.lower[cells[own]] = ledger.upper[cells[own]] = 0
+            imputations.lower[cells[own]] = imputations.upper[cells[own]] = 0
 
 
-def assess(study: Study, ledger: Ledger) -> None:
-    """Give each value that `refine` left its 90 % interval and its share of a total's error."""
-    for group in _groups(study, ledger):
-        _assess_group(study, ledger, *group)
-    if not study.rule.signed:
-        np.maximum(ledger.lower, 0.0, out=ledger.lower)
-    _add_fits_error(study, ledger)
-    ledger.models = []
+def assess(fitted: TargetFits, imputations: Imputations, modelled: Modelled) -> None:
+    """Give each value of a method its 90 % interval and its share of a total's error."""
+    for group in _groups(fitted, imputations, modelled):
+        _assess_group(fitted, imputations, *group)
+    if not fitted.target.signed:
+        np.maximum(imputations.lower, 0.0, out=imputations.lower)
+    _add_fits_error(fitted, imputations)

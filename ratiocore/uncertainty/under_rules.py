@@ -6,17 +6,17 @@ from ratiocore.arrays import Floats
 from ratiocore.rules.balances import noise, shortfall
 from ratiocore.rules.narrowing import narrow
 from ratiocore.rules.sheet import Sheet
-from ratiocore.settings import Balance
+from ratiocore.settings.plan import Balance
 
 
 def _margins(sheet: Sheet, column: str) -> Floats:
     """Rows: the interval's reach below and above the value, the own and the shared error."""
-    ledger, cells = sheet.ledgers[column], sheet.cells[column]
-    below, above = ledger.value - ledger.lower, ledger.upper - ledger.value
-    margins = np.array([below, above, ledger.own_error, ledger.shared_error])
-    exact = ledger.settled
-    if "deduced" in ledger.methods:
-        exact = exact | (ledger.method == ledger.methods.index("deduced"))
+    imputations, cells = sheet.imputed[column], sheet.cells[column]
+    below, above = imputations.value - imputations.lower, imputations.upper - imputations.value
+    margins = np.array([below, above, imputations.own_error, imputations.shared_error])
+    exact = imputations.settled
+    if "deduced" in imputations.methods:
+        exact = exact | (imputations.method == imputations.methods.index("deduced"))
     margins[:, exact] = 0
     return np.append(margins, np.zeros((4, 1)), axis=1)[:, cells]
 
@@ -34,26 +34,26 @@ def _through(sheet: Sheet, balance: Balance, column: str) -> None:
     holds = np.abs(shortfall(sheet, balance)) <= noise(sheet, balance)
     surer = ~(_margins(sheet, column)[:2].sum(axis=0) <= below + above)
     where = holds & surer & ~np.isnan(below)
-    ledger, cells = sheet.ledgers[column], sheet.cells[column][where]
-    ledger.lower[cells] = ledger.value[cells] - below[where]
-    ledger.upper[cells] = ledger.value[cells] + above[where]
-    ledger.own_error[cells], ledger.shared_error[cells] = own[where], shared[where]
+    imputations, cells = sheet.imputed[column], sheet.cells[column][where]
+    imputations.lower[cells] = imputations.value[cells] - below[where]
+    imputations.upper[cells] = imputations.value[cells] + above[where]
+    imputations.own_error[cells], imputations.shared_error[cells] = own[where], shared[where]
 
 
 def follow_rules(sheet: Sheet) -> None:
     """Keep each interval around its value and within its bounds."""
-    for ledger in sheet.ledgers.values():
-        ledger.lower = np.minimum(ledger.lower, ledger.value)
-        ledger.upper = np.maximum(ledger.upper, ledger.value)
+    for imputations in sheet.imputed.values():
+        imputations.lower = np.minimum(imputations.lower, imputations.value)
+        imputations.upper = np.maximum(imputations.upper, imputations.value)
     for balance in sheet.balances * len(sheet.balances):
         for column in balance.columns:
             _through(sheet, balance, column)
     # Only reported and settled values limit the truth; an imputed one may itself be off.
-    for column, ledger in sheet.ledgers.items():
-        sheet.free[column] = np.append(~ledger.settled, False)[sheet.cells[column]]
+    for column, imputations in sheet.imputed.items():
+        sheet.free[column] = np.append(~imputations.settled, False)[sheet.cells[column]]
     sheet.implied = {}
     narrow(sheet)
-    for column, ledger in sheet.ledgers.items():
+    for column, imputations in sheet.imputed.items():
         low, high = (limit[sheet.cells[column] >= 0] for limit in sheet.limits(column))
-        ledger.lower = np.minimum(np.maximum(ledger.lower, low), ledger.value)
-        ledger.upper = np.maximum(np.minimum(ledger.upper, high), ledger.value)
+        imputations.lower = np.minimum(np.maximum(imputations.lower, low), imputations.value)
+        imputations.upper = np.maximum(np.minimum(imputations.upper, high), imputations.value)

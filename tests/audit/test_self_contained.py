@@ -66,7 +66,7 @@ def test_stored_settings_are_not_judged_again(alone, format):
         settings = json.loads((alone / "settings.json").read_text())
         settings["resolved"]["impute"][1] |= {"max": -1, "fence": 0, "old": 1}
         (alone / "settings.json").write_text(json.dumps(settings))
-    rule = Run.open(alone).settings.rules["salary"]
+    rule = Run.open(alone).settings.targets["salary"]
     assert (rule.max, rule.fence, rule.predictors) == (-1, 0, ["expenditure", "employees"])
 
 

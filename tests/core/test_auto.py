@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 import ratiocore
 from ratiocore.methods.auto import choice as auto_choice
 from ratiocore.methods.auto import model as auto
-from ratiocore.methods.auto import routes as auto_routes
+from ratiocore.methods.auto import patterns as auto_patterns
 
 BY = ["costs", "staff"]
 
@@ -37,8 +37,8 @@ def hidden(truth):
     return truth.assign(pay=truth.pay.mask(truth.id % 5 == 0))
 
 
-def impute(frame, method="auto", rule=None, **options):
-    targets = {"pay": {"by": BY} | (rule or {})}
+def impute(frame, method="auto", target=None, **options):
+    targets = {"pay": {"by": BY} | (target or {})}
     return ratiocore.impute(frame, "id", ["group"], targets=targets, method=method, **options)
 
 
@@ -100,7 +100,7 @@ def test_the_stored_trees_can_be_loaded(with_history):
         assert lightgbm.Booster(model_str=text).num_feature() == len(stored.features)
 
 
-def test_calibration_lifts_skewed_values_toward_their_mean_and_leaves_sure_ones():
+def test_calibration_lifts_skewed_values_toward_their_mean_and_blocks_sure_ones():
     truth = businesses(8000)[0]
     skewed = truth.group.astype(int) < 6
     noise = np.random.default_rng(1).lognormal(0, np.where(skewed, 0.7, 0.02))
@@ -170,7 +170,7 @@ def test_rare_nonzero_values_keep_their_total():
 
 def test_a_signed_target_keeps_last_periods_sign(truth, earlier):
     now, before = (f.assign(pay=f.pay * np.where(f.id % 3, 1, -1)) for f in (truth, earlier))
-    assert error(impute(hidden(now), rule={"signed": True}, previous=before), now) < 0.15
+    assert error(impute(hidden(now), target={"signed": True}, previous=before), now) < 0.15
 
 
 def test_a_predictor_of_zero_is_not_taken_for_a_usable_one(truth):
@@ -184,7 +184,7 @@ def test_a_predictor_of_zero_is_not_taken_for_a_usable_one(truth):
 
 def test_an_override_keeps_its_domain_from_other_methods_and_predictors(truth):
     overrides = [{"domain": "group:0", "method": "ratio"}, {"domain": "group:1", "by": ["costs"]}]
-    steps = impute(hidden(truth), rule={"override": overrides}).later_steps
+    steps = impute(hidden(truth), target={"override": overrides}).later_steps
     groups = truth.group[steps.id].to_numpy()
     assert "0" not in groups
     assert set(groups[steps.operation == "other predictors"]) == set(truth.group) - {"0", "1"}
@@ -220,7 +220,7 @@ def test_holes_zeros_and_negatives_anywhere_never_cost_a_value(seed, n, signed):
     for frame in (now, before):
         frame[[*BY, "pay"]] *= rng.choice([1, 0, -1, np.nan], (n, 3), p=[0.7, 0.1, 0.05, 0.15])
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(auto_routes, "MOST_ROUTES", 3)
+        patch.setattr(auto_patterns, "MOST_PATTERNS", 3)
         cells, plain = (
             impute(now, method, {"signed": signed}, previous=before).imputations
             for method in ("auto", "ratio")

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 import ratiocore
 from harness import census
 from ratiocore import compiled
-from ratiocore.methods import methods
+from ratiocore.methods.registry import methods
 
 pytestmark = pytest.mark.parametrize("method", methods())
 few = settings(max_examples=3)

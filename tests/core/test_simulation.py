@@ -7,15 +7,17 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import ratiocore
-from ratiocore.frames import census_of
-from ratiocore.methods import methods
-from ratiocore.settings import Plan, Rule
+from ratiocore.library.frames import census_of
+from ratiocore.methods.registry import methods
+from ratiocore.pipeline import Prepared
+from ratiocore.settings.plan import Plan
+from ratiocore.settings.target import Target
 from ratiocore.simulation.advice import as_toml
 from ratiocore.simulation.design import design_of, with_method
 from ratiocore.simulation.protocols import scenarios_of
 from ratiocore.simulation.tables import result_tables
 from ratiocore.simulation.tally import Tally
-from ratiocore.simulation.trials import Trials
+from ratiocore.simulation.trials import Experiment
 
 LEVELS = ["division", "group"]
 
@@ -39,17 +41,20 @@ def businesses(n=600, seed=0):
 class Simulation:
     """A study in memory, which also notes the rows that each scenario hid in each repeat."""
 
-    def __init__(self, frame, rule=(), levels=LEVELS, weight=None, balance=(), **design):
-        plan = Plan(impute=[{"target": "y", "by": ["x", "staff"], **dict(rule)}], balance=balance)
+    def __init__(self, frame, target=(), levels=LEVELS, weight=None, balance=(), **design):
+        plan = Plan(impute=[{"target": "y", "by": ["x", "staff"], **dict(target)}], balance=balance)
         census = census_of(frame, "id", levels, plan, weight=weight)
         design, hidden = design_of({"repeats": 4, **design}, plan, levels), []
 
-        class Watched(Trials):
+        class Watched(Experiment):
             def values(self, scenario, y, positions):
                 hidden.append(np.sort(census.rows[positions]))
                 return super().values(scenario, y, positions)
 
-        trials, scenarios = Watched(census, plan, [], design), [*scenarios_of(census, plan, design)]
+        trials, scenarios = (
+            Watched(Prepared(plan, census, []), design),
+            [*scenarios_of(census, plan, design)],
+        )
         tallies = [Tally.empty(len(each.contenders), len(each.sizes)) for each in scenarios]
         for number in range(design.repeats):
             for tally, terms in zip(tallies, trials.repeat(scenarios, number), strict=True):
@@ -62,10 +67,10 @@ class Simulation:
         return self.tables[table].to_pandas()
 
 
-def misses(frame, rows, rule, levels=LEVELS, **options):
+def misses(frame, rows, target, levels=LEVELS, **options):
     """Those of `ratiocore.impute`, with the rows hidden."""
     given = frame.assign(y=frame.y.mask(frame.index.isin(rows)))
-    targets = {"y": {"by": ["x", "staff"], **rule}}
+    targets = {"y": {"by": ["x", "staff"], **target}}
     result = ratiocore.impute(given, "id", levels, targets=targets, **options)
     return (result.completed.y.fillna(0) - frame.y)[rows]
 
@@ -90,11 +95,11 @@ def test_every_method_fills_the_papers_gaps_about_as_well_as_the_ratio_of_means(
 
 
 def test_errors_and_their_standard_errors_follow_their_definitions():
-    frame, rule = businesses(), {"round": -1, "max": 4000.0}
-    study = Simulation(frame, rule, weight="w", methods=["ratio"], repeats=6)
+    frame, target = businesses(), {"round": -1, "max": 4000.0}
+    study = Simulation(frame, target, weight="w", methods=["ratio"], repeats=6)
     true, parts = [], []
     for rows in study.hidden[0]:
-        miss = misses(frame, rows, rule, weight="w") * frame.w[rows]
+        miss = misses(frame, rows, target, weight="w") * frame.w[rows]
         by_group = miss.groupby(frame.group).sum()
         true.append((frame.w * frame.y)[rows].sum())
         parts.append([miss.abs().sum(), by_group.abs().sum(), abs(miss.sum()), miss.sum()])
@@ -183,7 +188,7 @@ def test_a_tie_counts_for_each_that_shares_it_unless_all_do():
 
 
 @pytest.mark.parametrize("names", [["B", "means"], ["boost"]])
-def test_wada_leaves_out_a_domain_without_a_fit_of_its_own(names):
+def test_wada_blocks_out_a_domain_without_a_fit_of_its_own(names):
     frame = businesses().assign(group=lambda f: f.group.where(f.id > 8, 9))
     study = Simulation(frame, levels=["group"], protocol="wada", methods=names, rate=0.3)
     assert set(study["wada_domains"].domain) == {"0", "1", "2", "3"}
@@ -249,9 +254,9 @@ def test_an_unfilled_value_counts_as_zero_and_recommends_nothing():
 
 def test_another_method_sheds_the_configured_ones_settings_and_takes_its_own():
     override = [{"domain": "2:01", "method": "A"}, {"domain": "2:02", "c": 4, "min_donors": 5}]
-    rule = Rule(target='a"b', by=["売上"], gamma=1, fence=2, override=override)
-    assert Rule(**tomllib.loads(as_toml(with_method(rule, "ratio")))["impute"][0]) == rule
-    assert tomllib.loads(as_toml(with_method(rule, "B′:c=6")))["impute"] == [
+    target = Target(target='a"b', by=["売上"], gamma=1, fence=2, override=override)
+    assert Target(**tomllib.loads(as_toml(with_method(target, "ratio")))["impute"][0]) == target
+    assert tomllib.loads(as_toml(with_method(target, "B′:c=6")))["impute"] == [
         {"target": 'a"b', "by": ["売上"], "method": "B'", "fence": 2, "c": 6}
         | {"override": [{"domain": "2:02", "min_donors": 5}]}
     ]
@@ -299,12 +304,12 @@ def test_a_tie_is_no_reason_to_leave_a_method_that_was_not_compared():
     assert not study["recommendations"].change[0]
 
 
-def test_another_first_predictor_leaves_a_fixed_ratio_with_its_own():
+def test_another_first_predictor_blocks_a_fixed_ratio_with_its_own():
     fixed = [{"domain": "group:0", "ratio": 9.0}]
     plan = Plan(impute=[{"target": "y", "by": ["x", "staff"], "override": fixed}])
     design = design_of({"protocol": "pannekoek", "methods": ["ratio"]}, plan, LEVELS)
     [scenario] = scenarios_of(census_of(frame := businesses(), "id", LEVELS, plan), plan, design)
-    [adopted] = tomllib.loads(as_toml(scenario.contenders[1].rule))["impute"]
+    [adopted] = tomllib.loads(as_toml(scenario.contenders[1].target))["impute"]
     frame.loc[0, "y"] = np.nan
     result = ratiocore.impute(frame, "id", LEVELS, targets={"y": adopted})
     assert (adopted["by"], result.completed.y[0]) == (["staff", "x"], 9 * frame.x[0])

@@ -6,7 +6,8 @@ import pytest
 
 import ratiocore
 from harness import census
-from ratiocore import Decision, fitting
+from ratiocore import Decision
+from ratiocore.methods import ratio as ratios
 
 LEVELS = ["division", "group"]
 
@@ -108,14 +109,14 @@ def test_design_weights_enter_the_totals():
 
 
 def test_a_fit_that_raises_fails_those_who_chose_it_and_no_others(monkeypatch):
-    real = fitting.fit_domains
+    real = ratios.fit_domains
 
     def faulty(walk, **arguments):
-        if len(arguments["fits"]) == 2 and 0 in walk.domains:  # division 01
+        if len(arguments["fits"]) == 2 and 0 in walk.places:  # division 01
             raise ZeroDivisionError
         real(walk, **arguments)
 
-    monkeypatch.setattr(fitting, "fit_domains", faulty)
+    monkeypatch.setattr(ratios, "fit_domains", faulty)
     frame = census()
     frame.loc[(frame.group == "011") & (frame.index > 5), "sales"] = np.nan
     result = impute(frame)

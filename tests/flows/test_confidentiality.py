@@ -7,7 +7,7 @@ import psutil
 import pytest
 
 from harness import RULES, census, environment, finished, spawn, with_text, write_project
-from ratiocore import fitting
+from ratiocore import pipeline
 
 MARKER, AMOUNT = "zqxjmarker", "918273645"
 EXPECT = """
@@ -63,7 +63,7 @@ def test_the_text_of_an_unexpected_exception_is_kept_from_prefect(
         raise ValueError(MARKER.upper())
 
     monkeypatch.delenv("RATIOFLOW_DEBUG", raising=False)
-    monkeypatch.setattr(fitting, "exclude", raising)
+    monkeypatch.setattr(pipeline, "exclude", raising)
     ran = ratioflow("run", write_project(tmp_path))
     assert (ran.code, "An unexpected ValueError" in caplog.text) == (1, True)
     assert MARKER.upper() not in caplog.text + ran.err

@@ -30,9 +30,9 @@ def test_dask_gives_the_same_bits_even_when_a_worker_is_lost(ratioflow, cluster,
     config, mark = write_project(tmp_path), str(tmp_path / "died")
 
     def die_once_in_a_fit():
-        from ratiocore import fitting
+        from ratiocore import pipeline
 
-        real = fitting.fit
+        real = pipeline.fit
 
         def fit(*arguments):
             try:
@@ -41,7 +41,7 @@ def test_dask_gives_the_same_bits_even_when_a_worker_is_lost(ratioflow, cluster,
                 return real(*arguments)
             return os.kill(os.getpid(), signal.SIGKILL)
 
-        fitting.fit = fit
+        pipeline.fit = fit
 
     with cluster.get_client() as client:
         client.run(die_once_in_a_fit)

@@ -14,10 +14,10 @@ from harness import census, environment, finished, query, spawn, wait_for, write
 WITHIN_STAGE = {
     "ingest": "ratioflow.intake.load.ingest._write_names",
     "validate": "ratioflow.expectations.validate._reject",
-    "arrange": "ratioflow.tasks.arranging.prepare",
-    "exclude": "ratiocore.fitting.exclude",
-    "fit": "ratiocore.fitting.fit",
-    "impute": "ratioflow.tasks.imputing.settle",
+    "arrange": "ratiocore.pipeline.prepare",
+    "exclude": "ratiocore.pipeline.exclude",
+    "fit": "ratiocore.pipeline.fit",
+    "impute": "ratiocore.pipeline.impute",
     "tabulate": "ratioflow.tasks.publishing.create_views",
     "publish": "ratioflow.audit.store.folder.flush",
 }

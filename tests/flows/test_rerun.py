@@ -6,7 +6,8 @@ import pandas as pd
 import pytest
 
 from harness import RULES, census, query, with_text, write_project
-from ratiocore import fitting
+from ratiocore import pipeline
+from ratiocore.methods import ratio
 
 CELLS = "SELECT * EXCLUDE (row, reason, suspicion) FROM imputations ORDER BY id, target"
 COUNTS_DIFFER = """FROM fits LEFT JOIN (SELECT run_id, target, predictor, level, domain, count(*) n
@@ -70,7 +71,7 @@ def test_a_rerun_mends_the_failed_domain_and_moves_nothing_else(ratioflow, parti
             "changed in 3:011.",
         ),
         (thin().drop(150), RULES, "changed in 3:012."),
-        (with_text(thin(), 399, "group", "011"), RULES, "changed in 3:011."),
+        (with_text(thin(), 399, "group", "011"), RULES, "changed in 3:02›011."),
         (thin(), RULES + '[[impute.override]]\ndomain = "2:01"\nfence = 2', "in 3:011, 3:012."),
     ],
 )
@@ -136,15 +137,15 @@ def test_a_gate_fails_a_domain_and_can_be_loosened_for_it(ratioflow, tmp_path):
 
 
 def test_after_an_exception_in_a_fit_the_rerun_equals_a_clean_run(ratioflow, tmp_path, monkeypatch):
-    config, real = write_project(tmp_path, thin()), fitting.fit_domains
+    config, real = write_project(tmp_path, thin()), ratio.fit_domains
 
     def faulty(walk, **arguments):
-        if len(arguments["fits"]) == 4 and 1 in walk.domains:
+        if len(arguments["fits"]) == 4 and 1 in walk.places:
             raise FloatingPointError
         real(walk, **arguments)
 
     with monkeypatch.context() as patch:
-        patch.setattr(fitting, "fit_domains", faulty)
+        patch.setattr(ratio, "fit_domains", faulty)
         parent = ratioflow("run", config, "--json")
     assert (parent.code, {d["domain"] for d in parent.json["failed"]}) == (3, {"012"})
     child = ratioflow("rerun", parent.folder, "--json").folder
@@ -157,7 +158,7 @@ def test_after_an_exception_in_a_fit_the_rerun_equals_a_clean_run(ratioflow, tmp
     ("error", "code", "calls"), [(OSError(errno.ESTALE, "stale"), 0, 7), (KeyError("x"), 1, 6)]
 )
 def test_only_transient_errors_are_retried(ratioflow, tmp_path, monkeypatch, error, code, calls):
-    real, made = fitting.exclude, []
+    real, made = pipeline.exclude, []
 
     def flaky(*arguments):
         made.append(arguments)
@@ -165,7 +166,7 @@ def test_only_transient_errors_are_retried(ratioflow, tmp_path, monkeypatch, err
             raise error
         return real(*arguments)
 
-    monkeypatch.setattr(fitting, "exclude", flaky)
+    monkeypatch.setattr(pipeline, "exclude", flaky)
     assert (ratioflow("run", write_project(tmp_path)).code, len(made)) == (code, calls)
 
 

@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 
 from harness import RULES, census, environment, finished, spawn, wait_for, write_project
-from ratiocore.simulation.trials import Trials
+from ratiocore.simulation.trials import Experiment
 
 QUICK = ["--methods", "ratio,means", "--json"]
 
@@ -79,9 +79,12 @@ def test_a_faulty_request_is_rejected_before_anything_is_made(ratioflow, tmp_pat
 
 @pytest.mark.parametrize("change", ["nothing", "seed", "rules", "extract"])
 def test_only_the_same_study_resumes(ratioflow, tmp_path, monkeypatch, change):
-    real, arguments = Trials.repeat, ["simulate", write_project(tmp_path), "--repeats", 40, *QUICK]
+    real, arguments = (
+        Experiment.repeat,
+        ["simulate", write_project(tmp_path), "--repeats", 40, *QUICK],
+    )
     with monkeypatch.context() as patch:
-        patch.setattr(Trials, "repeat", lambda *given: real(*given) if given[2] < 39 else 1 / 0)
+        patch.setattr(Experiment, "repeat", lambda *given: real(*given) if given[2] < 39 else 1 / 0)
         assert ratioflow(*arguments).code == 1
     rules = RULES + "min_donors = 5" * (change == "rules")
     write_project(tmp_path, census(seed=int(change == "extract")), rules)

@@ -47,12 +47,12 @@ def test_init_finds_the_id_levels_targets_and_predictors(census, tmp_path, endin
         ("industry", 3),
         ("industry", None),
     ]
-    assert {target: rule.signed for target, rule in settings.rules.items()} == {
+    assert {target: rule.signed for target, rule in settings.targets.items()} == {
         "sales": None,
         'total "costs"': None,
         "profit": True,
     }
-    assert settings.rules["sales"].by == ('total "costs"', "staff")
+    assert settings.targets["sales"].by == ('total "costs"', "staff")
 
 
 def test_init_sees_through_titles_and_keeps_stated_settings(census, tmp_path, capsys):
@@ -102,7 +102,7 @@ def test_init_agrees_with_the_configurations_of_the_real_tables(real_data, tmp_p
         given = tomllib.loads(path.read_text())
         settings = proposed(path.with_suffix(".csv"), to=tmp_path / path.name)
         assert settings.extract.id == given["extract"]["id"]
-        assert {rule["target"] for rule in given["impute"]} <= set(settings.rules)
+        assert {rule["target"] for rule in given["impute"]} <= set(settings.targets)
         if "level" in given:
             assert settings.code_columns == [level["column"] for level in given["level"]]
 

@@ -45,7 +45,7 @@ def test_a_run_asks_what_a_labelled_amount_means(load, labelled):
 def test_init_proposes_a_labelled_code_as_missing(labelled):
     init([labelled])
     config = load_config(labelled.with_suffix(".toml"))
-    source, rules = config.settings.extract, config.settings.rules
+    source, rules = config.settings.extract, config.settings.targets
     assert (source.missing_in, source.amounts_in) == ({"sales": ("-7",)}, {"sales": (0,)})
     assert (list(rules), rules["sales"].signed) == (["sales", "costs"], None)
     assert '"does not apply", and is taken for a gap' in config.text

@@ -47,12 +47,20 @@ def test_it_holds_no_id_amount_fence_or_path(shared):
     amounts = amounts[amounts > 10_000]
     assert len(amounts) > 1000
     assert numbers.isdisjoint([*np.floor(amounts), *np.ceil(amounts)])
-    assert set(tables(file)["cells"]) == {"place", "target", "reported", "imputed", "unfilled"}
+    assert set(tables(file)["cells"]) == {
+        "place",
+        "target",
+        "reported",
+        "imputed",
+        "corrected",
+        "unfilled",
+    }
 
 
 def test_small_domains_are_left_out_with_those_that_would_give_them_away(shared, opened):
     assert tables(shared[1])["domains"]["code"] == [
-        *("all", "01", "02", "03", "011", "012", "021", "022", "031", "modest")
+        *("all", "01", "02", "03", "011", "012", "021", "022", "02›astride", "031"),
+        *("03›astride", "modest"),
     ]
     page = opened(shared[1])
     page.fill("#search", "modest")

@@ -44,7 +44,7 @@ class Sample {
 function domainFacts(cell) {
   const error = cell.standard_error ? `, with a standard error from imputing of ${number(cell.standard_error)}` : "";
   return [
-    `${cell.target}: ${number(cell.reported)} reported, ${number(cell.imputed)} imputed`,
+    `${cell.target}: ${number(cell.reported)} reported, ${number(cell.imputed)} imputed${cell.corrected ? `, ${number(cell.corrected)} corrected` : ""}`,
     cell.borrowed ? ` (${number(cell.borrowed)} with a coarser domain's fit)` : "",
     `, ${number(cell.unfilled)} unfilled`,
     cell.not_applicable ? `, ${number(cell.not_applicable)} not applicable` : "",
@@ -56,6 +56,7 @@ function fitFacts(fit) {
   const usable = isUsable(fit);
   const facts = {
     "Ratio": usable ? fit.ratio : null,
+    [`Ratio up to ${number(fit.small_x)}`]: usable ? fit.small_ratio : null,
     "Ratio above the fence": usable ? fit.large_ratio : null,
     "Donors": fit.donors,
     "Excluded": fit.excluded,

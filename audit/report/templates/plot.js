@@ -55,7 +55,7 @@ function linesOf(fit, parent, [least, most]) {
   const usable = isUsable(fit);
   return {
     parent: parent?.ratio != null && along(parent.ratio, least, most),
-    ratio: usable && along(fit.ratio, least, bend),
+    ratio: usable && along(fit.ratio, least, bend).map(([x, y]) => [x, x <= fit.small_x ? fit.small_ratio * x : y]),
     large: usable && bend < most && along(fit.large_ratio, bend, most),
   };
 }

@@ -12,7 +12,7 @@ function rowsOf(columns) {
   });
 }
 
-const due = (cell) => cell.reported + cell.imputed + cell.unfilled;
+const due = (cell) => cell.reported + cell.imputed + cell.corrected + cell.unfilled;
 
 /** A column sorts by `value`, and shows it through `show`. */
 function countColumns() {

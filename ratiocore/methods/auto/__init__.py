@@ -1,5 +1,1 @@
 """The method `auto`."""
-
-from ratiocore.methods.auto.model import METHODS
-
-__all__ = ["METHODS"]

@@ -7,9 +7,9 @@ from functools import cached_property, partial
 import numpy as np
 
 from ratiocore.arrays import Flags, Floats, Ints
+from ratiocore.census.pooling import FOLDS, pooled_means
 from ratiocore.census.records import Census
-from ratiocore.pooling import FOLDS, pooled_means
-from ratiocore.settings import PREVIOUS
+from ratiocore.names import PREVIOUS
 
 PARENT_DONORS = 50.0  # a parent domain's ratio counts as this many of a domain's own donors
 TRAIT_DONORS = 10.0  # the same for the figures that only tell domains apart
@@ -20,7 +20,7 @@ NOT_POSITIVE = -20.0  # stands for the logarithm of 0
 
 
 @dataclass(frozen=True)
-class Route:
+class MissingPattern:
     """The amounts that some gaps have. The first leads, and is positive."""
 
     target: str
@@ -50,15 +50,15 @@ class Route:
 
 
 @dataclass(frozen=True)
-class Records:
+class Businesses:
     amounts: Mapping[str, Floats]
-    leaves: Ints
+    blocks: Ints
     folds: Ints  # a donor sees domain figures made without its fold; a gap sees those of all
-    alike: Flags  # whether it really lacks what the route's gaps lack, as a new business does
+    alike: Flags  # whether it really lacks what the pattern's gaps lack, as a new business does
 
-    def at(self, places: Ints) -> "Records":
+    def at(self, places: Ints) -> "Businesses":
         amounts = {name: values[places] for name, values in self.amounts.items()}
-        return Records(amounts, self.leaves[places], self.folds[places], self.alike[places])
+        return Businesses(amounts, self.blocks[places], self.folds[places], self.alike[places])
 
 
 def _positive(values: Floats) -> Floats:
@@ -69,37 +69,37 @@ def _log(values: Floats) -> Floats:
     return np.log(values, out=np.full(len(values), NOT_POSITIVE), where=values > 0)
 
 
-def _sources(route: Route, amounts: Mapping[str, Floats]) -> dict[str, Floats]:
+def _sources(pattern: MissingPattern, amounts: Mapping[str, Floats]) -> dict[str, Floats]:
     """The amounts to which the target may be in proportion. NaN where one says nothing."""
-    sources = {name: _positive(amounts[name]) for name in (route.lead, *route.others)}
-    if route.earlier:
-        earlier = amounts[route.earlier]
-        sources[route.earlier] = earlier if route.signed else np.maximum(earlier, 0.0)
-        for name in route.paired:
+    sources = {name: _positive(amounts[name]) for name in (pattern.lead, *pattern.others)}
+    if pattern.earlier:
+        earlier = amounts[pattern.earlier]
+        sources[pattern.earlier] = earlier if pattern.signed else np.maximum(earlier, 0.0)
+        for name in pattern.paired:
             growth = _positive(amounts[name]) / _positive(amounts[PREVIOUS + name])
-            sources[f"{route.earlier}/{name}"] = sources[route.earlier] * growth
+            sources[f"{pattern.earlier}/{name}"] = sources[pattern.earlier] * growth
     return sources
 
 
-def _pooled_ratios(census: Census, donors: Records, ratios: Floats, weights: Floats) -> Floats:
-    """Huber's mean of log |y/x| by fold and leaf."""
+def _pooled_ratios(census: Census, donors: Businesses, ratios: Floats, weights: Floats) -> Floats:
+    """Huber's mean of log |y/x| by fold and block."""
     known = np.flatnonzero(ratios > 0)
     if not len(known):
-        return np.ones((FOLDS + 1, census.leaf_count))
-    logs, leaves, folds = np.log(ratios[known]), donors.leaves[known], donors.folds[known]
+        return np.ones((FOLDS + 1, census.block_count))
+    logs, blocks, folds = np.log(ratios[known]), donors.blocks[known], donors.folds[known]
     distance = np.abs(logs - np.median(logs))
     for _ in range(2):
         sound = distance <= max(np.log(UNIT_ERROR), distance.min())
         bend = 2 * np.mean(distance[sound]) + 1e-9
         huber = weights[known] * sound * bend / np.maximum(distance, bend)
-        means = pooled_means(census, leaves, folds, logs, huber, PARENT_DONORS)
-        distance = np.abs(logs - means[folds, leaves])
+        means = pooled_means(census, blocks, folds, logs, huber, PARENT_DONORS)
+        distance = np.abs(logs - means[folds, blocks])
     return np.asarray(np.exp(means))
 
 
 @dataclass(frozen=True)
 class Pools:
-    """What the donors say of each domain, by fold and leaf."""
+    """What the donors say of each domain, by fold and block."""
 
     ratios: dict[str, Floats]  # the typical |y| over each source
     traits: dict[str, Floats]  # what else sets a domain apart
@@ -108,21 +108,23 @@ class Pools:
 
     @cached_property
     def overall(self) -> dict[str, float]:
-        """Each source's ratio in the median leaf."""
+        """Each source's ratio in the median block."""
         return {name: float(np.median(table)) for name, table in self.ratios.items()}
 
     @classmethod
-    def of(cls, census: Census, route: Route, donors: Records, design: Floats) -> "Pools":
-        y, x = donors.amounts[route.target], donors.amounts[route.lead]
+    def of(
+        cls, census: Census, pattern: MissingPattern, donors: Businesses, design: Floats
+    ) -> "Pools":
+        y, x = donors.amounts[pattern.target], donors.amounts[pattern.lead]
         weights = design * np.sqrt(np.minimum(x / np.quantile(x, 0.95), 1.0))
         weights /= weights.mean()
         ratios = {
             name: _pooled_ratios(census, donors, np.abs(y) / _positive(np.abs(source)), weights)
-            for name, source in _sources(route, donors.amounts).items()
+            for name, source in _sources(pattern, donors.amounts).items()
         }
-        estimate = x * ratios[route.lead][donors.folds, donors.leaves]
+        estimate = x * ratios[pattern.lead][donors.folds, donors.blocks]
         low, unit, high = np.quantile(estimate, [0.02, 0.5, 0.98])
-        mean = partial(pooled_means, census, donors.leaves, donors.folds)
+        mean = partial(pooled_means, census, donors.blocks, donors.folds)
         traits = {
             "zeros": mean(1 - np.sign(y), weights, PARENT_DONORS),  # a negative y counts twice
             "size": mean(np.log(estimate / unit), design / design.mean(), TRAIT_DONORS),
@@ -134,21 +136,21 @@ class Pools:
 class Inputs:
     """The records as the blend and the trees see them. No input depends on the amounts' units."""
 
-    def __init__(self, route: Route, pools: Pools, records: Records) -> None:
-        self.route, self.pools, self.records = route, pools, records
-        self.x = records.amounts[route.lead]
+    def __init__(self, pattern: MissingPattern, pools: Pools, records: Businesses) -> None:
+        self.pattern, self.pools, self.records = pattern, pools, records
+        self.x = records.amounts[pattern.lead]
         estimates = {
             name: source * self._of_domain(pools.ratios[name])
-            for name, source in _sources(route, records.amounts).items()
+            for name, source in _sources(pattern, records.amounts).items()
         }
-        self.first = estimates.pop(route.lead)
-        self.others = {name: estimates.pop(name) for name in route.others}
+        self.first = estimates.pop(pattern.lead)
+        self.others = {name: estimates.pop(name) for name in pattern.others}
         self.earlier, self.scale = estimates, self.first
-        if route.earlier:
-            self._weigh_last_period(route.earlier)
+        if pattern.earlier:
+            self._weigh_last_period(pattern.earlier)
 
     def _of_domain(self, table: Floats) -> Floats:
-        return np.asarray(table[self.records.folds, self.records.leaves])
+        return np.asarray(table[self.records.folds, self.records.blocks])
 
     def _overall(self, name: str) -> Floats:
         """The estimate from the whole table's ratio, which keeps the domains' differences."""
@@ -156,9 +158,9 @@ class Inputs:
 
     def _weigh_last_period(self, name: str) -> None:
         """Add last period's margin, drop a value in the wrong unit, and let it set the scale."""
-        amounts, lead = self.records.amounts, self.route.lead
+        amounts, lead = self.records.amounts, self.pattern.lead
         trend, own = self.earlier[name], self.earlier.get(f"{name}/{lead}", self.first)
-        for x in self.route.paired:
+        for x in self.pattern.paired:
             change = (amounts[x] - amounts[PREVIOUS + x]) * self._of_domain(self.pools.ratios[x])
             self.earlier[f"margin on {x}"] = amounts[name] + change
         largest = np.fmax.reduce([self.first, *self.others.values()])
@@ -179,7 +181,7 @@ class Inputs:
     @cached_property
     def terms(self) -> dict[tuple[str, str], Floats]:
         """The blend's terms, by step and name. With the scale, each is an amount."""
-        least = -LARGEST_SHARE if self.route.signed else 0.0
+        least = -LARGEST_SHARE if self.pattern.signed else 0.0
 
         def pull(estimate: Floats) -> Floats:
             return np.nan_to_num(np.clip(estimate / self.scale, least, LARGEST_SHARE) - 1)
@@ -191,7 +193,7 @@ class Inputs:
             ("pooling", "size"): size,
             ("pooling", "domain's zeros"): self._of_domain(self.pools.traits["zeros"]),
             ("pooling", "lacks the same amounts"): self.records.alike.astype(float),
-            ("pooling", "overall ratio"): pull(self._overall(self.route.lead)),
+            ("pooling", "overall ratio"): pull(self._overall(self.pattern.lead)),
         }
         for name, estimate in self.others.items():
             terms["other predictors", name] = toward = pull(estimate)
@@ -202,30 +204,35 @@ class Inputs:
                 terms["other predictors", f"{name} by size"] = toward * largeness
             terms["other predictors", f"{name} is not positive"] = np.isnan(estimate).astype(float)
         if self.earlier:
-            terms["last period", self.route.lead] = pull(self.first)
+            terms["last period", self.pattern.lead] = pull(self.first)
             terms |= {("last period", name): pull(e) for name, e in self.earlier.items()}
         return terms
 
     def features(self, blended: Floats) -> dict[str, Floats]:
         """What the trees may split on."""
-        amounts, route, pools, overall = self.records.amounts, self.route, self.pools, self._overall
+        amounts, pattern, pools, overall = (
+            self.records.amounts,
+            self.pattern,
+            self.pools,
+            self._overall,
+        )
         features = {
             "size": _log(self.first / pools.unit),
-            "lead": _log(overall(route.lead) / pools.unit),
-            "domain's ratio": _log(self.first / overall(route.lead)),
+            "lead": _log(overall(pattern.lead) / pools.unit),
+            "domain's ratio": _log(self.first / overall(pattern.lead)),
             "lacks the same amounts": self.records.alike.astype(float),
             "blend": blended / self.first,
         }
         features |= {f"domain's {name}": self._of_domain(t) for name, t in pools.traits.items()}
         features["size in the domain"] = features["size"] - features["domain's size"]
-        for before, name in zip([route.lead, *route.others], route.others, strict=False):
+        for before, name in zip([pattern.lead, *pattern.others], pattern.others, strict=False):
             ratio = self._of_domain(pools.ratios[name])
             features[f"domain's ratio to {name}"] = ratio / pools.overall[name]
             features[f"{name} by domain"] = _log(self.others[name] / self.first)
-            for base in dict.fromkeys([route.lead, before]):
+            for base in dict.fromkeys([pattern.lead, before]):
                 features[f"{name} over {base}"] = _log(overall(name) / _positive(overall(base)))
         features |= {name: estimate / self.first for name, estimate in self.earlier.items()}
         features |= {f"{name} over the scale": e / self.scale for name, e in self.earlier.items()}
-        for name in route.paired:
+        for name in pattern.paired:
             features[f"growth of {name}"] = amounts[name] / _positive(amounts[PREVIOUS + name])
         return features

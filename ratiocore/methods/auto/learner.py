@@ -12,9 +12,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from ratiocore.arrays import Floats
+from ratiocore.census.pooling import FOLDS, pooled_means
 from ratiocore.census.records import Census
 from ratiocore.methods.auto.inputs import Inputs
-from ratiocore.pooling import FOLDS, pooled_means
 
 if TYPE_CHECKING:
     import lightgbm
@@ -100,7 +100,7 @@ class Blend:
 
 def _unit(inputs: Inputs, value: Floats) -> Floats:
     """What a move away from the value is measured in."""
-    kept = np.abs(value) if inputs.route.signed else np.maximum(value, 0.0)
+    kept = np.abs(value) if inputs.pattern.signed else np.maximum(value, 0.0)
     return (inputs.scale + kept) / 2
 
 
@@ -152,12 +152,12 @@ class Trees:
 def _shifts(
     census: Census, inputs: Inputs, value: Floats, spread: Floats, y: Floats, weights: Floats
 ) -> Floats:
-    """By leaf, Σ error / Σ spread: how many spreads to add so that its donors' errors cancel.
+    """By block, Σ error / Σ spread: how many spreads to add so that its donors' errors cancel.
 
     Adding in proportion to the spread moves all values to about the same quantile, which removes
     a bias at the least cost in absolute error.
     """
-    value = value if inputs.route.signed else np.maximum(value, 0.0)
+    value = value if inputs.pattern.signed else np.maximum(value, 0.0)
     unit = _unit(inputs, value)
     errors, spread, weights = (y - value) / unit, spread / unit, weights * unit / inputs.scale
     # The more donors, the less one large error can sway the mean, and the less it need be cut.
@@ -166,8 +166,8 @@ def _shifts(
     usual = np.average(np.minimum(np.abs(errors), 1.0), weights=weights * nonzero)
     limit = len(y) ** 0.25 * usual
     shifts, weights = np.clip(errors, -limit, limit) / spread, weights * spread
-    leaves, folds = inputs.records.leaves, inputs.records.folds
-    means = pooled_means(census, leaves, folds, shifts, weights / weights.mean(), SHIFT_DONORS)
+    blocks, folds = inputs.records.blocks, inputs.records.folds
+    means = pooled_means(census, blocks, folds, shifts, weights / weights.mean(), SHIFT_DONORS)
     return np.asarray(means[FOLDS])
 
 
@@ -201,4 +201,4 @@ class Learned:
         if self.trees:
             parts["trees"], spread = self.trees.predict(inputs, total(parts))
         spread = spread * np.minimum(self.giant / inputs.scale, 1.0)
-        return parts | {"calibration": spread * self.shifts[inputs.records.leaves]}
+        return parts | {"calibration": spread * self.shifts[inputs.records.blocks]}

@@ -1,37 +1,38 @@
 """`auto`: start from the ratio, and use all else that is known where cross-validation says so."""
 
-from collections.abc import Iterator
-from dataclasses import replace
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
 from functools import cache
 
 import numpy as np
 import pyarrow as pa
 
-from ratiocore.arrays import Flags, Floats, Ints
+from ratiocore.arrays import Floats, Ints
+from ratiocore.census.donors import sample_of_donors
+from ratiocore.census.pooling import FOLDS, folds_of
+from ratiocore.census.records import Census
 from ratiocore.errors import InputError
 from ratiocore.methods.auto.choice import Choice, choose
-from ratiocore.methods.auto.inputs import Inputs, Records
-from ratiocore.methods.auto.routes import routes_of, usable_amounts
+from ratiocore.methods.auto.inputs import Businesses, Inputs
+from ratiocore.methods.auto.patterns import Gaps, patterns_of
 from ratiocore.methods.auto.tables import audit_tables
-from ratiocore.methods.ratios import METHODS as RATIOS
-from ratiocore.pooling import FOLDS, folds_of
-from ratiocore.results.ledger import Ledger, Suspicion
-from ratiocore.results.steps import Action
-from ratiocore.study import DISAGREEMENT, Study
-from ratiocore.uncertainty.trials import Trials, sampled_donors
+from ratiocore.methods.contract import Donors, Method, Model, Pool, Prediction, Records
+from ratiocore.methods.fallback import DISAGREEMENT
+from ratiocore.results.imputations import Imputations
+from ratiocore.results.reasons import Suspicion
+from ratiocore.results.steps import Action, Step, values_after
 
-NAME = "auto"
 SAMPLE = 1_000_000
 CHUNK = 100_000
 
 
 def _notes(choice: Choice, number: int) -> dict[str, str]:
-    route = choice.route
+    pattern = choice.pattern
     notes = {
-        "pooling": f"{route.lead} times the domain's ratio, drawn toward its parents' and "
+        "pooling": f"{pattern.lead} times the domain's ratio, drawn toward its parents' and "
         "adjusted for the size of the business",
-        "other predictors": f"toward the value suggested by {' and '.join(route.others)}",
-        "last period": f"toward the business's own {route.target} last period",
+        "other predictors": f"toward the value suggested by {' and '.join(pattern.others)}",
+        "last period": f"toward the business's own {pattern.target} last period",
         "trees": "what the steps above miss in similar businesses",
         "calibration": "from the typical value toward the mean, so that the errors of the "
         "domain's donors cancel",
@@ -40,40 +41,81 @@ def _notes(choice: Choice, number: int) -> dict[str, str]:
     return {step: f"{note}; model {number}" for step, note in notes.items()}
 
 
-def _parts(study: Study, ledger: Ledger, choice: Choice, cells: Ints) -> dict[str, Floats]:
-    """The amounts that add up to the cells' values, by step."""
+def _parts(census: Census, gaps: Imputations, choice: Choice) -> dict[str, Floats]:
+    """The amounts that add up to the gaps' values, by step."""
     assert choice.learned
     found = []
-    for some in np.array_split(cells, len(cells) // CHUNK + 1):
-        at, n = ledger.positions[some], len(some)
-        amounts = {name: study.census.amounts[name][at] for name in choice.route.amounts}
-        records = Records(amounts, ledger.leaves[some], np.full(n, FOLDS), np.ones(n, bool))
-        found.append(choice.learned.parts(Inputs(choice.route, choice.pools, records)))
+    for some in np.array_split(np.arange(len(gaps.blocks)), len(gaps.blocks) // CHUNK + 1):
+        at, n = gaps.positions[some], len(some)
+        amounts = {name: census.amounts[name][at] for name in choice.pattern.amounts}
+        businesses = Businesses(amounts, gaps.blocks[some], np.full(n, FOLDS), np.ones(n, bool))
+        found.append(choice.learned.parts(Inputs(choice.pattern, choice.pools, businesses)))
     return {step: np.concatenate([parts[step] for parts in found]) for step in found[0]}
 
 
-def _move(study: Study, ledger: Ledger, choice: Choice, cells: Ints, number: int) -> None:
-    parts, notes = _parts(study, ledger, choice, cells), _notes(choice, number)
-    x = study.census.amounts[choice.route.lead][ledger.positions[cells]]
-    plain = ledger.value[cells]
-    ledger.restart(cells[np.isnan(plain)], NAME)
-    ledger.step(cells, "pooling", Action.SET, x, parts.pop("pooling") / x, notes["pooling"])
-    for step, amount in parts.items():
-        ledger.step(cells, step, Action.ADD, amount, note=notes[step])
-    if not study.rule.signed:
-        negative = cells[ledger.value[cells] < 0]
-        ledger.step(negative, "bound", Action.AT_LEAST, 0.0, note="the target is not signed")
+def _steps(
+    parts: dict[str, Floats], x: Floats, plain: Floats, choice: Choice, number: int
+) -> list[Step]:
+    """From the parts that the model adds up, to a value between theirs and the plain ratio's."""
+    notes = _notes(choice, number)
+    steps = [Step("pooling", Action.SET, x, parts.pop("pooling") / x, notes["pooling"])]
+    steps += [Step(name, Action.ADD, amount, note=notes[name]) for name, amount in parts.items()]
+    if not choice.pattern.signed:
+        negative = values_after(steps, len(x)) < 0
+        note = "the target is not signed"
+        steps.append(Step("bound", Action.AT_LEAST, 0.0, note=note, where=negative))
     if choice.trust < 1:
-        back = np.nan_to_num(plain - ledger.value[cells])
-        ledger.step(cells, "caution", Action.ADD, back, 1 - choice.trust, notes["caution"])
-    far = (np.abs(ledger.value[cells]) > DISAGREEMENT * np.abs(plain)) & (np.abs(plain) > 0)
-    ledger.suspicion[cells[far]] = Suspicion.DISAGREEMENT
+        back = np.nan_to_num(plain - values_after(steps, len(x)))
+        steps.append(Step("caution", Action.ADD, back, 1 - choice.trust, notes["caution"]))
+    return steps
 
 
-class Auto:
-    """The models are learned in `predict`, as the gaps decide which are needed."""
+class AutoModels(Model):
+    """A model for each pattern of missing amounts. They are learned when the gaps show which."""
 
-    def __init__(self, study: Study, leaves: Flags) -> None:
+    def __init__(self, donors: Donors, pool: Pool) -> None:
+        self.target, self.predictors, self.pool = donors.target, donors.predictors, pool
+        self.donors = sample_of_donors(donors.census, donors.target, SAMPLE, pool.blocks)
+        self.choices: list[tuple[Choice, int]] = []  # with the number of gaps
+
+    def reach(self, predictors: tuple[str, ...], domains: Ints) -> Floats:
+        return np.full(len(domains), np.inf)
+
+    def predict(self, records: Records) -> Iterator[Prediction]:
+        assert records.by_ratio is not None
+        census, folds = records.census, folds_of(self.donors.keys)
+        gaps = Gaps(census, self.target, self.predictors, self.pool.settings, records.by_ratio)
+
+        @cache
+        def ratios_without(fold: int) -> Callable[[str, Ints], Floats]:
+            barred: dict[str, Ints] = {self.target.name: np.flatnonzero(folds == fold)}
+            return self.pool.plain_ratios(replace(self.donors, barred=barred))
+
+        for pattern, among in patterns_of(gaps, self.donors).items():
+            own = records.by_ratio.copy_of(among)
+            lacking = [n for n in gaps.names if np.isnan(census.amounts[n][own.positions]).all()]
+            has_ratio = pattern.lead in self.predictors
+            choice = choose(self.donors, pattern, lacking, ratios_without if has_ratio else None)
+            self.choices.append((choice, len(among)))
+            x = census.amounts[pattern.lead][own.positions]
+            if not choice.learned:
+                yield Prediction(among, trials=(x, choice.trials))
+                continue
+            steps = _steps(_parts(census, own, choice), x, own.value, choice, len(self.choices))
+            plain = np.abs(own.value)
+            far = (np.abs(values_after(steps, len(x))) > DISAGREEMENT * plain) & (plain > 0)
+            suspicion = np.where(far, Suspicion.DISAGREEMENT, Suspicion.NONE)
+            yield Prediction(among, steps, suspicion=suspicion, trials=(x, choice.trials))
+
+    def tables(self) -> dict[str, pa.Table]:
+        return audit_tables(self.donors, self.choices)
+
+
+@dataclass(frozen=True)
+class Auto(Method):
+    pooled = True
+
+    def fit(self, donors: Donors) -> AutoModels:
         try:
             import lightgbm  # noqa: F401
         except OSError as error:
@@ -81,41 +123,11 @@ class Auto:
                 f"The method 'auto' needs LightGBM, which cannot be loaded: {error}. Install the "
                 "OpenMP library: libgomp1 on Debian and Ubuntu, libomp on macOS."
             ) from None
-        self.leaves = leaves
-        self.choices: list[tuple[Choice, Ints]] = []
-
-    def predict(self, study: Study, ledger: Ledger) -> None:
-        donors = sampled_donors(study, SAMPLE, self.leaves)
-        folds, names = folds_of(donors.census.keys), usable_amounts(study)
-
-        @cache
-        def ratios_without(fold: int) -> Study:
-            barred: dict[str, Ints] = {study.rule.target: np.flatnonzero(folds == fold)}
-            return Study.of(replace(donors.census, barred=barred), study.rule)
-
-        self.choices = []
-        for route, cells in routes_of(study, donors, ledger, self.leaves).items():
-            at = ledger.positions[cells]
-            lacking = [name for name in names if np.isnan(study.census.amounts[name][at]).all()]
-            choice = choose(donors, route, lacking, ratios_without)
-            self.choices.append((choice, cells))
-            if choice.learned:
-                _move(study, ledger, choice, cells, len(self.choices))
-
-    def tables(self, study: Study) -> dict[str, pa.Table]:
-        return audit_tables(study.census, [(choice, len(cells)) for choice, cells in self.choices])
-
-    def trials(self, study: Study, ledger: Ledger) -> Iterator[tuple[Ints, Floats, Trials]]:
-        for choice, cells in self.choices:
-            x = study.census.amounts[choice.route.lead][ledger.positions[cells]]
-            yield cells, x, choice.trials
+        assert donors.pool is not None
+        return AutoModels(donors, donors.pool)
 
 
-METHODS = {
-    NAME: replace(
-        RATIOS["ratio"],
-        summary="the ratio, improved by every predictor, level and last period as far as "
-        "cross-validation shows a gain",
-        learn=Auto,
-    )
-}
+AUTO = Auto(
+    "the ratio, improved by every predictor, level and last period as far as cross-validation "
+    "shows a gain"
+)

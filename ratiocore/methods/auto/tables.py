@@ -2,9 +2,9 @@
 
 import pyarrow as pa
 
+from ratiocore.census.pooling import FOLDS
 from ratiocore.census.records import Census
 from ratiocore.methods.auto.choice import Choice
-from ratiocore.pooling import FOLDS
 
 _TEXT, _NUMBER, _COUNT = pa.string(), pa.float64(), pa.int64()
 _COLUMNS = {
@@ -22,9 +22,9 @@ _COLUMNS = {
 def _rows(
     choice: Choice, gaps: int, codes: list[list[str | None]]
 ) -> dict[str, list[tuple[object, ...]]]:
-    route, pools, learned = choice.route, choice.pools, choice.learned
+    pattern, pools, learned = choice.pattern, choice.pools, choice.learned
     chosen = "ratio" if not learned else "blend and trees" if learned.trees else "blend"
-    what = route.lead, ", ".join(route.amounts[1:]), ", ".join(route.idle), chosen
+    what = pattern.lead, ", ".join(pattern.amounts[1:]), ", ".join(pattern.idle), chosen
     counts = gaps, choice.donors, len(choice.trials.given)
     errors = choice.error, choice.ratio_error, choice.trust
     rows: dict[str, list[tuple[object, ...]]] = {"choices": [(*what, *counts, *errors)]}
@@ -38,9 +38,9 @@ def _rows(
         figures = {name: table[FOLDS] for name, table in (figures | pools.traits).items()}
         figures["shift"] = learned.shifts
         rows["auto_domains"] = [
-            (leaf, name, value)
+            (block, name, value)
             for name, table in figures.items()
-            for leaf, value in zip(codes, table.tolist(), strict=True)
+            for block, value in zip(codes, table.tolist(), strict=True)
         ]
     if learned and (trees := learned.trees):
         texts = trees.correction.model_to_string(), trees.spread.model_to_string()
@@ -50,8 +50,8 @@ def _rows(
 
 def audit_tables(census: Census, choices: list[tuple[Choice, int]]) -> dict[str, pa.Table]:
     """`choices` has each model with its count of gaps."""
-    by_level = [([*level.codes, None], level.of_leaf.tolist()) for level in census.levels[1:]]
-    codes = [[names[of[leaf]] for names, of in by_level] for leaf in range(census.leaf_count)]
+    by_level = [([*level.codes, None], level.of_block.tolist()) for level in census.levels[1:]]
+    codes = [[names[of[block]] for names, of in by_level] for block in range(census.block_count)]
     found = [_rows(choice, gaps, codes) for choice, gaps in choices]
     tables = {}
     for name, columns in _COLUMNS.items():

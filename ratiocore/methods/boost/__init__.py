@@ -1,5 +1,1 @@
 """The method `boost`."""
-
-from ratiocore.methods.boost.model import METHODS
-
-__all__ = ["METHODS"]

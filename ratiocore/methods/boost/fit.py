@@ -18,7 +18,7 @@ from ratiocore.methods.boost.loops import (
     add_stage,
     validated_stages,
 )
-from ratiocore.settings import Tuning
+from ratiocore.settings.target import MethodSettings
 
 LEARNERS = ["ratio", "two_means", "two_ratios"]
 PARAMETERS = [1, 3, 3]  # of each learner, for the AIC
@@ -41,10 +41,10 @@ class Boosted:
     small_nonzero_share: float = np.nan
 
 
-def sequence_of(tuning: Tuning) -> list[tuple[int, str]]:
+def sequence_of(settings: MethodSettings) -> list[tuple[int, str]]:
     """The learner and the predictor of each stage that `sequence` fixes."""
     stages = []
-    for text in tuning.sequence or ():
+    for text in settings.sequence or ():
         if not (found := re.fullmatch(r"\s*(\w+)\((.+)\)\s*", text)):
             raise InputError(
                 f"`sequence`: write '{text}' as LEARNER(PREDICTOR), like ratio(sales)."
@@ -52,24 +52,24 @@ def sequence_of(tuning: Tuning) -> list[tuple[int, str]]:
         learner, predictor = found.groups()
         if learner not in LEARNERS:
             raise InputError(f"`sequence`: no learner '{learner}'. {suggestion(learner, LEARNERS)}")
-        if predictor not in tuning.by:
-            hint = suggestion(predictor, tuning.by)
+        if predictor not in settings.by:
+            hint = suggestion(predictor, settings.by)
             raise InputError(f"`sequence`: '{predictor}' is not listed in `by`. {hint}")
         stages.append((LEARNERS.index(learner), predictor))
     return stages
 
 
-def allowed_learners(tuning: Tuning, predictors: list[str]) -> Flags:
+def allowed_learners(settings: MethodSettings, predictors: list[str]) -> Flags:
     """What may be chosen, by stage, predictor and learner."""
-    if not tuning.sequence:
-        allowed = np.ones((tuning.stages or STAGES, len(predictors), len(LEARNERS)), bool)
+    if not settings.sequence:
+        allowed = np.ones((settings.stages or STAGES, len(predictors), len(LEARNERS)), bool)
         allowed[0, :, RATIO + 1 :] = False  # the stages extend a ratio model
         return allowed
-    fixed = [(learner, name) for learner, name in sequence_of(tuning) if name in predictors]
+    fixed = [(learner, name) for learner, name in sequence_of(settings) if name in predictors]
     allowed = np.zeros((len(fixed), len(predictors), len(LEARNERS)), bool)
     for stage, (learner, name) in zip(allowed, fixed, strict=True):
         stage[predictors.index(name), learner] = True
-    return allowed[: tuning.stages]
+    return allowed[: settings.stages]
 
 
 def _restraint(x: Floats) -> Floats:

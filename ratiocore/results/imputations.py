@@ -1,74 +1,20 @@
 """One target's gaps, with every operation that made or moved their values."""
 
 from dataclasses import dataclass, field, replace
-from enum import IntEnum
-from typing import TYPE_CHECKING
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from ratiocore.arrays import Flags, Floats, Ints
+from ratiocore.census.edits import Edit
+from ratiocore.results.reasons import Failure, Reason
 from ratiocore.results.steps import Action, apply
 
-if TYPE_CHECKING:
-    from ratiocore.methods.method import Model
-
-
-class Reason(IntEnum):
-    """Why a gap stayed one."""
-
-    FILLED = 0
-    NO_PREDICTOR = 1
-    TOO_FEW_DONORS = 2
-    FIT_FAILED = 3
-    UNREADABLE = 4
-    EXPECTATION = 5
-    GATE = 6
-    UNDETERMINED = 7
-
-
-REASONS = {
-    Reason.FILLED: None,
-    Reason.NO_PREDICTOR: "no predictor is reported and positive",
-    Reason.TOO_FEW_DONORS: "too few donors at every level",
-    Reason.FIT_FAILED: "domain failed: a fit failed",
-    Reason.UNREADABLE: "domain failed: unreadable amount",
-    Reason.EXPECTATION: "domain failed: an expectation was not met",
-    Reason.GATE: "domain failed: quality gate",
-    Reason.UNDETERMINED: "no balance rule determines an allowed value",
-}
-
-
-class Suspicion(IntEnum):
-    NONE = 0
-    DISAGREEMENT = 1
-    BEYOND_DONORS = 2
-    INHERITED = 3
-    FORCED = 4
-    ONE_DONOR = 5
-
-
-SUSPICIONS = {
-    Suspicion.NONE: None,
-    Suspicion.DISAGREEMENT: "another predictor gives a value over 30 times different",
-    Suspicion.BEYOND_DONORS: "the predictor is over 10 times the donors', lone giants aside",
-    Suspicion.ONE_DONOR: "a single donor more than doubles the ratio above the fence",
-    Suspicion.INHERITED: "a balance made it from a suspect value",
-    Suspicion.FORCED: "a balance or bound made it over 30 times the model's value",
-}
-
 
 @dataclass(frozen=True)
-class Failure:
-    """Why a domain failed. The message has no value of any record."""
-
-    reason: Reason
-    message: str
-
-
-@dataclass(frozen=True)
-class Step:
-    """One operation, on some of a ledger's cells."""
+class TakenStep:
+    """One operation, on some of a target's cells, with its result."""
 
     cells: Ints
     operation: str
@@ -78,13 +24,13 @@ class Step:
     result: Floats
     note: str  # what the operand is, or why the step was taken
 
-    def where(self, kept: Flags) -> "Step":
+    def where(self, kept: Flags) -> "TakenStep":
         arrays = ("cells", "operand", "factor", "result")
         return replace(self, **{name: getattr(self, name)[kept] for name in arrays})
 
 
 @dataclass
-class Ledger:
+class Imputations:
     """Arrays with an entry, a *cell*, for each gap.
 
     Where `ratio` is set, a value starts as ratio × predictor_value; `steps` has all the rest.
@@ -92,12 +38,12 @@ class Ledger:
 
     target: str
     positions: Ints  # sorted
-    leaves: Ints
+    blocks: Ints
     value: Floats
     reason: Ints
     method: Ints  # a place in `methods`, or -1
     methods: list[str]
-    predictor: Ints  # a place in the rule's predictors, or -1
+    predictor: Ints  # a place in the target's predictors, or -1
     predictor_value: Floats
     ratio: Floats
     domain: Ints  # whose fit was used, or -1
@@ -107,18 +53,17 @@ class Ledger:
     upper: Floats
     own_error: Floats  # a standard deviation: these add up as squares
     shared_error: Floats  # the expected truth less the value: these add up as they are
-    steps: list[Step] = field(default_factory=list)
+    steps: list[TakenStep] = field(default_factory=list)
     failures: dict[int, Failure] = field(default_factory=dict)  # by finest domain
-    models: list["Model"] = field(default_factory=list)  # kept by `refine` until `assess` is done
 
     @classmethod
-    def blank(cls, target: str, positions: Ints, leaves: Ints) -> "Ledger":
+    def blank(cls, target: str, positions: Ints, blocks: Ints) -> "Imputations":
         n = len(positions)
         amounts = ("value", "predictor_value", "ratio", "lower", "upper")
         return cls(
             target=target,
             positions=positions,
-            leaves=leaves,
+            blocks=blocks,
             reason=np.full(n, Reason.NO_PREDICTOR, np.int8),
             method=np.full(n, -1, np.int8),
             methods=[],
@@ -131,10 +76,23 @@ class Ledger:
             **{name: np.full(n, np.nan) for name in amounts},  # type: ignore[arg-type]
         )
 
+    def copy_of(self, cells: Ints) -> "Imputations":
+        """Some of the cells as they stand, without their steps."""
+        arrays: dict[str, Any] = {
+            key: a[cells] for key, a in vars(self).items() if isinstance(a, np.ndarray)
+        }
+        return Imputations(self.target, methods=list(self.methods), **arrays)
+
     def method_number(self, method: str) -> int:
         if method not in self.methods:
             self.methods.append(method)
         return self.methods.index(method)
+
+    def start(self, cells: Ints, predictor: int, x: Floats, ratio: Floats, domain: Ints) -> None:
+        """Give empty cells their first value, ratio × x, from the fit of a domain."""
+        self.predictor[cells], self.predictor_value[cells] = predictor, x
+        self.ratio[cells], self.value[cells], self.domain[cells] = ratio, ratio * x, domain
+        self.reason[cells] = Reason.FILLED
 
     def empty(self, cells: Ints, reason: Reason) -> None:
         """Forget the cells' values and how they came about."""
@@ -166,9 +124,27 @@ class Ledger:
         if len(cells):
             operands, factors = (np.broadcast_to(a, len(cells)) for a in (operand, factor))
             self.value[cells] = result = apply(action, self.value[cells], operands, factors)
-            self.steps.append(Step(cells, operation, action, operands, factors, result, note))
+            self.steps.append(TakenStep(cells, operation, action, operands, factors, result, note))
 
     def fail(self, domains: ArrayLike, failure: Failure) -> None:
         """A domain keeps the first cause of its failure."""
         for domain in np.unique(domains):
             self.failures.setdefault(int(domain), failure)
+
+
+def enter_edits(imputations: Imputations, edits: list[Edit]) -> None:
+    """Put the values that analysts set, and the corrected ones, in place of the model's."""
+    own = [
+        e for e in edits if e.column == imputations.target and e.operation in {"set", "thousands"}
+    ]
+    for operation, method in {"set": "decision", "thousands": "thousands"}.items():
+        if chosen := [edit.positions for edit in own if edit.operation == operation]:
+            cells = np.searchsorted(imputations.positions, np.concatenate(chosen))
+            imputations.restart(cells, method)
+            imputations.settled[cells] = True
+    for edit in own:
+        cells = np.searchsorted(imputations.positions, edit.positions)
+        if edit.operation == "set":
+            imputations.step(cells, "decision", Action.SET, edit.value, note=edit.reason)
+        else:
+            imputations.step(cells, "thousands", Action.DIVIDE, edit.original, 1000.0, edit.reason)

@@ -14,32 +14,14 @@ from ratiocore.census.ids import as_text
 from ratiocore.census.previous import match
 from ratiocore.census.records import Census
 from ratiocore.errors import InputError, suggestion
-from ratiocore.methods import method_named
-from ratiocore.settings import MOST_NEGATIVES, Plan
-from ratiocore.tunings import tunings_of
-
-
-def check_methods(plan: Plan) -> None:
-    """A setting that no method would read is a mistake, and must not pass in silence."""
-    for rule in plan.impute:
-        variants = [rule, *map(rule.overridden, rule.override)]
-        methods = [method_named(variant.method).tuned(variant) for variant in variants]
-        for tuning, method in zip(rule.tunings, methods, strict=True):
-            # The rule hands its settings down to overrides, and an override may inherit its method.
-            names_its_method = tuning is not rule and "method" in tuning.model_fields_set
-            readers = [method] if names_its_method else methods
-            for key in sorted(tuning.model_fields_set):
-                if getattr(tuning, key) is not None and not any(m.reads(key) for m in readers):
-                    name = tuning.method if names_its_method else rule.method
-                    raise InputError(
-                        f"'{rule.target}': `{key}` has no effect under the method '{name}'. "
-                        "Take it out, or choose a method that has this setting."
-                    )
+from ratiocore.settings.by_domain import settings_by_domain
+from ratiocore.settings.plan import Plan
+from ratiocore.settings.target import MOST_NEGATIVES
 
 
 def check_overrides(census: Census, plan: Plan) -> None:
-    for rule in plan.impute:
-        tunings_of(census, rule)
+    for target in plan.impute:
+        settings_by_domain(census, target)
 
 
 def nothing_reported(target: str) -> str:
@@ -56,13 +38,13 @@ def undeclared_negatives(target: str, negatives: int, reported: int) -> str:
 
 def check_amounts(census: Census, plan: Plan) -> None:
     """For frames. In a run, validation makes these checks, and names the lines."""
-    for rule in plan.impute:
-        y = census.amounts[rule.target]
+    for target in plan.impute:
+        y = census.amounts[target.name]
         reported, negatives = np.count_nonzero(~np.isnan(y)), np.count_nonzero(y < 0)
         if not reported:
-            raise InputError(nothing_reported(rule.target))
-        if rule.signed is None and negatives > MOST_NEGATIVES * reported:
-            raise InputError(undeclared_negatives(rule.target, int(negatives), int(reported)))
+            raise InputError(nothing_reported(target.name))
+        if target.signed is None and negatives > MOST_NEGATIVES * reported:
+            raise InputError(undeclared_negatives(target.name, int(negatives), int(reported)))
     if census.weight is not None and not (census.weight > 0).all():
         raise InputError("Every record needs a design weight above 0.")
 
@@ -89,7 +71,7 @@ def decided_rows(decisions: Mapping[str, Decision], plan: Plan, ids: pa.ChunkedA
 def _fault(decision: Decision, plan: Plan) -> str | None:
     if decision.action not in (actions := ("set", "impute", "bar")):
         return f"unknown action. {suggestion(decision.action, actions)}"
-    columns = list(plan.rules) if decision.action == "impute" else plan.columns
+    columns = list(plan.targets) if decision.action == "impute" else plan.columns
     if decision.column not in columns:
         kind = "a target" if decision.action == "impute" else "an amount that the rules use"
         return f"the column must be {kind}. {suggestion(decision.column, columns)}"

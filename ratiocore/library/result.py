@@ -1,5 +1,6 @@
 """What `impute` returns."""
 
+from collections.abc import Callable
 from functools import cached_property
 
 import numpy as np
@@ -7,14 +8,14 @@ import pandas as pd
 import pyarrow as pa
 
 from ratiocore.arrays import Floats, Ints
-from ratiocore.census.edits import Edit
-from ratiocore.census.records import Census
 from ratiocore.compiled import on_all_cores
-from ratiocore.doubts.thousands import find_unit_errors
-from ratiocore.job import Filled
+from ratiocore.doubts.thousands import UnitErrors, unit_errors_table
+from ratiocore.methods.tables import fits_table
+from ratiocore.names import status_of
+from ratiocore.pipeline import Completed, Prepared, totals_by_level
 from ratiocore.results import tables
-from ratiocore.results.totals import domains_table, imputed_by_leaf
-from ratiocore.settings import Plan, status_of
+from ratiocore.results.totals import domains_table
+from ratiocore.rules.inconsistencies import inconsistencies_table
 
 STATUSES = ["reported", "imputed", "missing", "not_applicable"]
 EXACT_INTEGERS = 2**53
@@ -49,39 +50,43 @@ class Result:
         self,
         frame: pd.DataFrame,
         id: str,
-        plan: Plan,
-        reported: Census,
-        edits: list[Edit],
-        filled: Filled,
+        prepared: Prepared,
+        unit_errors: Callable[[], list[UnitErrors]],
+        filled: Completed,
     ) -> None:
+        plan, reported, edits = prepared.plan, prepared.census, prepared.edits
+        self._unit_errors = unit_errors
         self._ids, self._plan, self._census = frame[id], plan, reported
         self._edits, self._filled = edits, filled
         self.completed = frame.copy(deep=False)
-        for column in {edit.column for edit in edits if edit.replaces} - set(plan.rules):
+        for column in {edit.column for edit in edits if edit.replaces} - set(plan.targets):
             own = [edit for edit in edits if edit.column == column and edit.replaces]
             rows = reported.rows[np.concatenate([edit.positions for edit in own])]
             values = np.concatenate([edit.value for edit in own])
             self.completed[column] = _with_values(frame[column], rows, values).array
-        jobs = [(job, t) for job in (self._complete, self._account) for t in plan.rules]
+        jobs = [(job, t) for job in (self._complete, self._account) for t in plan.targets]
         done = on_all_cores(lambda pair: pair[0](pair[1]), jobs)
-        for target, (values, status) in zip(plan.rules, done, strict=False):
+        for target, (values, status) in zip(plan.targets, done, strict=False):
             self.completed[target], self.completed[status_of(target)] = values, status
-        self._cells = dict(zip(plan.rules, done[len(plan.rules) :], strict=True))
+        self._cells = dict(zip(plan.targets, done[len(plan.targets) :], strict=True))
         self.imputations = self._by_id(pa.concat_tables(self._cells.values()))
-        self.fits = pa.concat_tables(map(tables.fits_table, filled.studies.values())).to_pandas()
+        self.fits = pa.concat_tables(map(fits_table, filled.fits.values())).to_pandas()
 
     def _complete(self, target: str) -> tuple[pd.Series, pd.Series]:
-        ledger, column = self._filled.ledgers[target], self.completed[target]
-        rows = self._census.rows[ledger.positions]
+        imputations, column = self._filled.imputed[target].imputations, self.completed[target]
+        rows = self._census.rows[imputations.positions]
         status = column.isna().to_numpy() * np.int8(3)
-        status[rows] = 1 + np.isnan(ledger.value)
+        status[rows] = 1 + np.isnan(imputations.value)
         text = pa.array(STATUSES, pa.large_string()).take(status)
-        return _with_values(column, rows, ledger.value), pd.Series(text, column.index, "str")
+        return _with_values(column, rows, imputations.value), pd.Series(text, column.index, "str")
 
     def _account(self, target: str) -> pa.Table:
-        predictors, ledger = self._plan.rules[target].predictors, self._filled.ledgers[target]
+        predictors, imputations = (
+            self._plan.targets[target].predictors,
+            self._filled.imputed[target].imputations,
+        )
         return tables.decoded(
-            tables.imputations_table(self._census, predictors, ledger, self._edits)
+            tables.imputations_table(self._census, predictors, imputations, self._edits)
         )
 
     def _by_id(self, table: pa.Table) -> pd.DataFrame:
@@ -92,22 +97,21 @@ class Result:
     @cached_property
     def domains(self) -> pd.DataFrame:
         parts = []
-        for target, study in self._filled.studies.items():
-            census, ledger = study.census, self._filled.ledgers[target]
-            by_level = {
-                level.name: imputed_by_leaf(census, study.down_to(level).predict(ledger.positions))
-                for level in census.levels
-            }
+        for target, fitted in self._filled.fits.items():
+            census, imputations = fitted.census, self._filled.imputed[target].imputations
+            by_level = totals_by_level(fitted, imputations.positions)
             cells = self._cells[target]
             parts.append(
-                domains_table(census, target, ledger.positions, cells, ledger.failures, by_level)
+                domains_table(
+                    census, target, imputations.positions, cells, imputations.failures, by_level
+                )
             )
         return pa.concat_tables(parts).to_pandas(maps_as_pydicts="strict")
 
     @cached_property
     def later_steps(self) -> pd.DataFrame:
-        ledgers = self._filled.ledgers.values()
-        parts = [tables.decoded(tables.later_steps_table(self._census, each)) for each in ledgers]
+        imputed = [each.imputations for each in self._filled.imputed.values()]
+        parts = [tables.decoded(tables.later_steps_table(self._census, each)) for each in imputed]
         return self._by_id(pa.concat_tables(parts))
 
     @cached_property
@@ -116,18 +120,17 @@ class Result:
 
     @cached_property
     def inconsistencies(self) -> pd.DataFrame:
-        return self._by_id(tables.inconsistencies_table(self._census, self._filled.inconsistencies))
+        return self._by_id(inconsistencies_table(self._census, self._filled.inconsistencies))
 
     @cached_property
     def unit_errors(self) -> pd.DataFrame:
-        found = find_unit_errors(self._census, self._plan.columns, self._plan.balance)
-        return self._by_id(tables.unit_errors_table(self._census, found))
+        return self._by_id(unit_errors_table(self._census, self._unit_errors()))
 
     @cached_property
     def models(self) -> dict[str, pd.DataFrame]:
         """The tables of the methods that learn a model, by name."""
         parts: dict[str, list[pd.DataFrame]] = {}
-        for target, named in self._filled.models.items():
-            for name, table in named.items():
+        for target, imputed in self._filled.imputed.items():
+            for name, table in imputed.model_tables.items():
                 parts.setdefault(name, []).append(table.to_pandas().assign(target=target))
         return {name: pd.concat(frames, ignore_index=True) for name, frames in parts.items()}

@@ -7,30 +7,30 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
 
 from ratiocore.arrays import Floats
-from ratiocore.census.edits import Decision, decide, prepare
+from ratiocore.census.arranging import arrange, classify, nest, sort_ids
+from ratiocore.census.checks import check_amounts, decided_rows
+from ratiocore.census.edits import Decision
 from ratiocore.census.ids import as_text
 from ratiocore.census.previous import (
     NOT_REPORTED,
-    PREDICTS_NOTHING,
-    carried,
+    LastPeriod,
+    add_last_period,
     earlier_columns,
-    match,
-    predicts_nothing,
     required_columns,
 )
-from ratiocore.census.records import Census, arrange, classify, nest, sort_ids
-from ratiocore.checks import check_amounts, check_methods, decided_rows
+from ratiocore.census.records import Census
 from ratiocore.compiled import on_all_cores, side_by_side
-from ratiocore.doubts.thousands import find_unit_errors
 from ratiocore.errors import InputError, suggestion
-from ratiocore.job import fill
-from ratiocore.results.result import Result
-from ratiocore.settings import ALL, PREVIOUS, REPLACING, Plan, parse, status_of
+from ratiocore.library.result import Result
+from ratiocore.methods.registry import check_methods
+from ratiocore.names import ALL, REPLACING, status_of
+from ratiocore.pipeline import complete, prepare
+from ratiocore.settings.parsing import parse
+from ratiocore.settings.plan import Plan
 
-LARGEST = 1e100
+LARGEST = 1e30
 """No amount is larger, and the square of one far larger would overflow."""
 
 
@@ -64,33 +64,24 @@ def _amounts(frame: pd.DataFrame, column: str) -> Floats:
     return amounts
 
 
-def _last_period(
-    previous: pd.DataFrame | Result, id: str, ids: pa.ChunkedArray, plan: Plan, census: Census
-) -> dict[str, Floats]:
+def _reported_amounts(previous: pd.DataFrame | Result, id: str, column: str) -> Floats:
+    frame = previous.completed if isinstance(previous, Result) else previous
+    values = _amounts(frame, column)
+    if (status := status_of(column)) in frame.columns:
+        values = np.where(frame[status].isin(NOT_REPORTED), np.nan, values)
+    if isinstance(previous, Result):
+        edits = previous.edits
+        replaced = edits["id"][(edits["column"] == column) & edits["operation"].isin(REPLACING)]
+        values = np.where(frame[id].isin(replaced), np.nan, values)
+    return values
+
+
+def _last_period(previous: pd.DataFrame | Result, id: str, plan: Plan) -> LastPeriod:
     frame = previous.completed if isinstance(previous, Result) else previous
     _require(frame, [id, *required_columns(plan)], "`previous`")
-    earlier_ids = as_text(frame[id])
-    try:
-        sort_ids(earlier_ids)
-    except InputError as error:
-        raise InputError(f"`previous`: {error}") from None
-    matched = match(ids, earlier_ids)[census.rows]
-    if (matched < 0).all():
-        warnings.warn("No id is found in `previous`. Ids are text: 007 is not 7.", stacklevel=4)
-    amounts = {}
-    for column in earlier_columns(plan):
-        if column in frame.columns:
-            values = _amounts(frame, column)
-            if (status := status_of(column)) in frame.columns:
-                values = np.where(frame[status].isin(NOT_REPORTED), np.nan, values)
-            if isinstance(previous, Result):
-                edits = previous.edits
-                replaced = edits["id"][
-                    (edits["column"] == column) & edits["operation"].isin(REPLACING)
-                ]
-                values = np.where(frame[id].isin(replaced), np.nan, values)
-            amounts[PREVIOUS + column] = carried(values, matched)
-    return amounts
+    columns = [column for column in earlier_columns(plan) if column in frame.columns]
+    amounts = ((column, _reported_amounts(previous, id, column)) for column in columns)
+    return LastPeriod("`previous`", as_text(frame[id]), amounts)
 
 
 def census_of(
@@ -122,13 +113,13 @@ def census_of(
         return _amounts(frame, column).take(census.rows)
 
     amounts = dict(zip(plan.columns, on_all_cores(arranged, plan.columns), strict=True))
+    census = replace(census, amounts=amounts, weight=None if weight is None else arranged(weight))
     if previous is not None:
-        earlier = _last_period(previous, id, as_text(frame[id]), plan, census)
-        if predicts_nothing(replace(census, amounts=amounts | earlier)):
-            warnings.warn(PREDICTS_NOTHING, stacklevel=3)
-            earlier = dict.fromkeys(earlier, np.full(len(census), np.nan))
-        amounts |= earlier
-    return replace(census, amounts=amounts, weight=None if weight is None else arranged(weight))
+        earlier = _last_period(previous, id, plan)
+        for remark in add_last_period(census, amounts, as_text(frame[id]), earlier, plan):
+            if remark.is_warning:
+                warnings.warn(remark.message, stacklevel=3)
+    return census
 
 
 def impute(
@@ -155,16 +146,16 @@ def impute(
         raise InputError('`targets` maps each target to its predictors: {"salary": ["sales"]}.')
     if isinstance(levels, Set) or not isinstance(levels, Iterable):
         raise InputError("`levels` is a list of columns, coarsest first.")
-    rules = [
+    tables = [
         {"target": target, "method": method}
-        | (dict(rule) if isinstance(rule, Mapping) else {"by": rule})
-        for target, rule in targets.items()
+        | (dict(given) if isinstance(given, Mapping) else {"by": given})
+        for target, given in targets.items()
     ]
     plan = parse(
-        Plan, {"impute": rules, "balance": balance, "thousands": thousands or {}}, "impute"
+        Plan, {"impute": tables, "balance": balance, "thousands": thousands or {}}, "impute"
     )
     check_methods(plan)
-    for target in plan.rules:
+    for target in plan.targets:
         if status_of(target) in frame.columns:
             raise InputError(
                 f"The frame already has a column '{target}_status'. Rename it, and make sure that "
@@ -178,10 +169,7 @@ def impute(
     decisions = [Decision(**given) if isinstance(given, Mapping) else given for given in decisions]
     placed = {f"Decision {number}": decision for number, decision in enumerate(decisions, 1)}
     ids = as_text(frame[id] if decisions else frame[id].iloc[:0])
-    reported, decided = decide(census, decisions, decided_rows(placed, plan, ids))
-    errors = (
-        find_unit_errors(reported, plan.columns, plan.balance) if plan.thousands.correct else []
+    prepared, unit_errors = prepare(
+        census, plan, decisions, decided_rows(placed, plan, ids), weight
     )
-    census, prepared = prepare(reported, plan, errors, weight)
-    edits = decided + prepared
-    return Result(frame, id, plan, reported, edits, fill(census, plan, edits))
+    return Result(frame, id, prepared, unit_errors, complete(prepared))

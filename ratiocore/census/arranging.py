@@ -1,0 +1,81 @@
+"""From ids and codes to a census: records sorted by their codes, then by a hash of the id."""
+
+from collections.abc import Iterable
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from ratiocore.arrays import Ints
+from ratiocore.census.ids import Keys, as_text, hash_ids, order_by_key
+from ratiocore.census.nesting import nested_codes
+from ratiocore.census.records import Census
+from ratiocore.classification import Level
+from ratiocore.compiled import kernel
+from ratiocore.names import ALL
+
+
+def _encode(column: pd.Series) -> tuple[Ints, list[str]]:
+    """Number the codes in sorted order; -1 is missing."""
+    numbers, distinct = pd.factorize(column)
+    renumbered, codes = pd.factorize(as_text(distinct).to_pandas(), sort=True)
+    return np.append(renumbered, -1).astype(np.int32)[numbers], list(codes)
+
+
+@kernel
+def _block_bounds(block: Ints, blocks: int) -> Ints:
+    bounds = np.zeros(blocks + 1, np.int64)
+    for number in block:
+        bounds[number + 1] += 1
+    return np.cumsum(bounds)
+
+
+@kernel
+def _group_by_block(order: Ints, block: Ints, keys: Keys, census: tuple[Ints, Ints, Keys]) -> None:
+    """A counting sort, which keeps the order within each block."""
+    free, rows, placed_keys = census[0].copy(), census[1], census[2]
+    for start in range(0, len(order), 4096):
+        some = order[start : start + 4096]
+        blocks, own_keys = block[some], keys[some]  # fetched together, their cache misses overlap
+        for i in range(len(some)):
+            rows[free[blocks[i]]], placed_keys[free[blocks[i]]] = some[i], own_keys[i]
+            free[blocks[i]] += 1
+
+
+def classify(records: int, columns: Iterable[tuple[str, pd.Series]]) -> tuple[Ints, list[Level]]:
+    """Each row's block, and the levels. `columns` are names with their codes, coarsest first."""
+    block = np.zeros(records, np.int32)
+    levels = [Level(ALL, [ALL], np.zeros(1, np.int64), 0)]
+    for name, column in columns:
+        numbers, codes = _encode(column)
+        width = len(codes) + 1
+        split, pairs = pd.factorize(block.astype(np.int64) * width + numbers + 1, sort=True)
+        block = split.astype(np.int32)
+        levels = [Level(lv.name, lv.codes, lv.of_block[pairs // width], lv.first) for lv in levels]
+        levels.append(Level(name, codes, pairs % width - 1, levels[-1].domains.stop))
+    return block, levels
+
+
+def nest(block: Ints, levels: list[Level]) -> tuple[Ints, list[Level]]:
+    """The result of `classify`, with the codes that several parents share told apart."""
+    codes = pd.DataFrame(
+        {lv.name: pd.Series([*lv.codes, None], dtype="str").array[lv.of_block] for lv in levels[1:]}
+    )
+    if len(levels) < 3 or (nested := nested_codes(codes, np.bincount(block))).equals(codes):
+        return block, levels
+    renumbered, levels = classify(len(nested), nested.items())
+    return renumbered[block], levels
+
+
+def sort_ids(ids: pa.ChunkedArray) -> tuple[Keys, Ints]:
+    """Each row's key, and the rows in order of key."""
+    keys = hash_ids(ids)
+    return keys, order_by_key(keys, ids)
+
+
+def arrange(keys: Keys, order: Ints, block: Ints, levels: list[Level]) -> Census:
+    """A census with no amounts yet, from the results of `sort_ids` and `classify`."""
+    bounds = _block_bounds(block, len(levels[0].of_block))
+    arrays = bounds, np.empty(len(keys), np.int32), np.empty_like(keys)
+    _group_by_block(order, block, keys, arrays)
+    return Census(levels, *arrays)

@@ -1,0 +1,1 @@
+"""The whole job on a DataFrame, with no files and no Prefect."""

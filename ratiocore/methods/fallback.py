@@ -1,0 +1,134 @@
+"""Fallback, for every method: which predictors and which domain's fit serve each gap.
+
+A gap first takes a plain ratio, on its first usable predictor and from its finest domain with a
+fit. A method that is more than a ratio is then asked in the same way, and replaces that value.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from ratiocore.arrays import Floats, Ints
+from ratiocore.classification import Level
+from ratiocore.estimators.fits import Status
+from ratiocore.methods.contract import Model, Records
+from ratiocore.methods.fitting import TargetFits
+from ratiocore.methods.ratio import Ratio
+from ratiocore.methods.zero_rule import domains_showing_zero
+from ratiocore.results.imputations import Imputations
+from ratiocore.results.reasons import Failure, Reason, Suspicion
+
+DISAGREEMENT = 30.0
+"""A value is suspect if another predictor gives one that is this many times larger or smaller."""
+
+
+def finest_with_a_fit(
+    model: Model, predictors: tuple[str, ...], levels: Sequence[Level], blocks: Ints, x: Floats
+) -> Ints:
+    """Each record's finest domain whose fit reaches its first predictor, x; or -1."""
+    found, waiting = np.full(len(blocks), -1, np.int32), np.arange(len(blocks))
+    for level in reversed(levels):
+        asked = np.zeros(len(level.of_block), bool)
+        asked[blocks] = True
+        asked &= level.of_block >= 0
+        reach = np.full(len(asked), -np.inf)
+        reach[asked] = model.reach(predictors, level.domain_of_block[asked])
+        found[waiting] = level.domain_of_block[blocks]
+        beyond = np.flatnonzero(x > reach[blocks])
+        waiting, blocks, x = waiting[beyond], blocks[beyond], x[beyond]
+        found[waiting] = -1
+        if not len(waiting):
+            break
+    return found
+
+
+def _take_zeros(
+    fitted: TargetFits, to: Imputations, cells: Ints, name: str, by: Sequence[str]
+) -> None:
+    """Fill those of the cells, whose predictor `name` is 0, in which the zero rule holds."""
+    census, names = fitted.census, fitted.target.predictors
+    place = names.index(name)
+    domain = domains_showing_zero(census, fitted.fits[place])[to.blocks[cells]]
+    for other in map(names.index, by):
+        x = census.amounts[names[other]][to.positions[cells]]
+        has_a_fit = census.finest_where(fitted.fits["status"][other] != Status.TOO_FEW_DONORS) >= 0
+        domain[(x > fitted.zero_reach[place, other]) & has_a_fit[to.blocks[cells]]] = -1
+    cells, domain = cells[domain >= 0], domain[domain >= 0]
+    to.start(cells, place, np.zeros(len(cells)), np.zeros(len(cells)), domain)
+
+
+def _take_ratios(fitted: TargetFits, to: Imputations, cells: Ints, name: str, x: Floats) -> None:
+    """Offer a positive predictor to the cells.
+    It fills the empty ones, and witnesses the others."""
+    domain = finest_with_a_fit(fitted.ratios, (name,), fitted.levels, to.blocks[cells], x)
+    empty = to.predictor[cells] < 0
+    if (domain < 0).any():
+        to.reason[cells[empty & (domain < 0)]] = Reason.TOO_FEW_DONORS
+        fits = domain >= 0
+        cells, x, empty, domain = cells[fits], x[fits], empty[fits], domain[fits]
+    [offer] = fitted.ratios.predict(Records(fitted.census, to.positions[cells], (name,), domain))
+    assert offer.ratio is not None
+    assert offer.suspicion is not None
+    taken: Ints | slice = slice(None)
+    if not empty.all():
+        taken, theirs, ours = (
+            np.flatnonzero(empty),
+            np.abs(offer.ratio * x),
+            np.abs(to.value[cells]),
+        )
+        lesser, greater = np.minimum(ours, theirs), np.maximum(ours, theirs)
+        to.suspicion[cells[(lesser > 0) & (greater > DISAGREEMENT * lesser)]] = (
+            Suspicion.DISAGREEMENT
+        )
+    place = fitted.target.predictors.index(name)
+    to.start(cells[taken], place, x[taken], offer.ratio[taken], domain[taken])
+    to.suspicion[cells[taken]] = offer.suspicion[taken]
+
+
+def _note_failed_fits(fitted: TargetFits, imputations: Imputations) -> None:
+    """A failed fit fails its own domain's records, and those of any gap that chose it."""
+    census, target = fitted.census, fitted.target
+    for place, domain in np.argwhere(fitted.fits["status"] >= Status.FAILED):
+        raised = fitted.fits["status"][place, domain] == Status.RAISED
+        message = (
+            f"The fit of {target.name} on {target.predictors[place]} in {census.label(domain)} "
+            f"{'raised an exception' if raised else 'gave no ratio'}."
+        )
+        chose_it = (imputations.predictor == place) & (imputations.domain == domain)
+        imputations.reason[chose_it] = Reason.FIT_FAILED
+        own = census.finest[census.finest == domain]
+        failed = np.append(census.finest[imputations.blocks[chose_it]], own)
+        imputations.fail(failed, Failure(Reason.FIT_FAILED, message))
+
+
+def _name_methods(fitted: TargetFits, imputations: Imputations) -> None:
+    """A plain ratio is named for the fit that it took, and a model for the gap's own settings."""
+    settings = fitted.settings
+    numbers = np.array([imputations.method_number(v.method) for v in settings.variants], np.int8)
+    imputations.method = np.append(numbers[settings.of_domain], np.int8(-1))[imputations.domain]
+    if any(is_model := [not isinstance(method, Ratio) for method in fitted.methods]):
+        own = settings.of_block[imputations.blocks]
+        modelled = np.array(is_model)[own] & (imputations.domain >= 0)
+        imputations.method[modelled] = numbers[own[modelled]]
+
+
+def impute_by_ratios(fitted: TargetFits, positions: Ints) -> Imputations:
+    """The value that the plain ratios give at each of the sorted positions, gap or not."""
+    census, settings = fitted.census, fitted.settings
+    imputations = Imputations.blank(fitted.target.name, positions, census.block_of(positions))
+    for by in dict.fromkeys(variant.by for variant in settings.variants):
+        in_force = np.array([variant.by == by for variant in settings.variants])[settings.of_block]
+        cells = np.flatnonzero(in_force[imputations.blocks])
+        for name in by:
+            x = census.amounts[name][positions[cells]]
+            if len(at_zero := cells[x == 0]):
+                _take_zeros(
+                    fitted, imputations, at_zero[imputations.predictor[at_zero] < 0], name, by
+                )
+            positive = np.flatnonzero(x > 0)
+            _take_ratios(fitted, imputations, cells[positive], name, x[positive])
+    if not fitted.target.predictors:
+        imputations.reason[:] = Reason.UNDETERMINED
+    _name_methods(fitted, imputations)
+    _note_failed_fits(fitted, imputations)
+    return imputations

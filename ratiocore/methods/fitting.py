@@ -1,0 +1,90 @@
+"""A target's plain ratios in every domain, each fitted with the settings that hold there."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from ratiocore.arrays import Floats, Ints, Rows
+from ratiocore.census.donors import barred_donors
+from ratiocore.census.records import Census
+from ratiocore.classification import Level
+from ratiocore.estimators.fits import blank_fits
+from ratiocore.methods.contract import Donors, Method
+from ratiocore.methods.ratio import Ratio, Ratios
+from ratiocore.methods.zero_rule import count_zero_reporters, zero_reach
+from ratiocore.settings.by_domain import SettingsByDomain
+from ratiocore.settings.target import Target
+
+
+@dataclass(frozen=True)
+class ConfiguredTarget:
+    """One target of a census, with the method that each variant of its settings asks for."""
+
+    census: Census
+    target: Target
+    settings: SettingsByDomain
+    methods: list[Method]
+
+    def _by_variant(self, level: Level, limits: Rows) -> Iterator[tuple[Ints, Ratio, Donors]]:
+        variants = self.settings.of_domain[level.domains]
+        for variant in np.unique(variants):
+            places, method = np.flatnonzero(variants == variant), self.methods[variant]
+            whose = self.census, self.settings.variants[variant], self.target.predictors
+            donors = Donors(*whose, level.first + places, limits.take(places, axis=1))
+            yield places, Ratio(method.summary, method.ratio), donors
+
+    def exclude(self, level: Level) -> Rows:
+        """By predictor and domain of the level: the limits for donors, and the counts of them."""
+        census, target = self.census, self.target
+        limits = blank_fits(len(target.predictors), len(level.codes))
+        for places, ratio, donors in self._by_variant(level, limits):
+            limits[:, places] = ratio.limits(donors)
+        for predictor, fits in zip(target.predictors, limits, strict=True):
+            blocks = census.block_of(barred_donors(census, target, predictor))
+            barred = census.roll_up_cells(blocks, np.ones(len(blocks)))[level.domains].astype(int)
+            fits["donors"] += barred
+            fits["excluded"] += barred
+            reporters, zeros = count_zero_reporters(census, target, predictor)
+            fits["zero_x_reporters"] = reporters[level.domains]
+            fits["zero_x_zeros"] = zeros[level.domains]
+        return limits
+
+    def fit(self, level: Level, limits: Rows) -> Rows:
+        """The same rows with the ratios, which are fitted within those limits."""
+        fitted = np.array(limits)
+        for places, ratio, donors in self._by_variant(level, limits):
+            fitted[:, places] = ratio.fit(donors).fits
+        return fitted
+
+    def with_fits(self, by_level: Sequence[Rows]) -> "TargetFits":
+        fits, reach = np.concatenate(by_level, axis=1), zero_reach(self.census, self.target)
+        return TargetFits(self.census, self.target, self.settings, self.methods, fits, reach)
+
+    def fit_every_level(self) -> "TargetFits":
+        return self.with_fits([self.fit(lv, self.exclude(lv)) for lv in self.census.levels])
+
+
+@dataclass(frozen=True)
+class TargetFits(ConfiguredTarget):
+    """With its ratios, from the level `all` down to some level."""
+
+    fits: Rows  # a row for each predictor, and a column for each domain
+    zero_reach: Floats
+
+    @property
+    def ratios(self) -> Ratios:
+        return Ratios(self.target.predictors, self.fits)
+
+    @property
+    def levels(self) -> list[Level]:
+        return [level for level in self.census.levels if level.domains.stop <= self.fits.shape[1]]
+
+    def down_to(self, level: Level) -> "TargetFits":
+        """As it would be, had the classification no finer level."""
+        return replace(self, fits=self.fits[:, : level.domains.stop].copy())
+
+    def hiding(self, columns: Iterable[str]) -> "TargetFits":
+        """The same fits, over records that lack these amounts."""
+        hidden = dict.fromkeys(columns, np.full(len(self.census), np.nan))
+        return replace(self, census=self.census.with_amounts(hidden))

@@ -1,0 +1,35 @@
+"""Names with a fixed meaning, and how the names of columns and domains are made up."""
+
+ALL = "all"
+"""The level above the coarsest, and the code of its one domain."""
+
+PREVIOUS = "previous."
+"""Starts the name of a predictor that comes from last period."""
+
+REPLACING = ("set", "impute", "thousands")
+"""The edits after which a reported value is gone from the result."""
+
+WITHIN = "›"
+"""Joins a parent's code and a code that several parents share."""
+
+
+def status_of(target: str) -> str:
+    """The column of `completed` that says how each of the target's values came about."""
+    return f"{target}_status"
+
+
+def earlier_terms(name: str) -> list[str]:
+    """[y] for `previous.y`, [y, x] for `previous.y/x`, and nothing for this period's amounts."""
+    return name.removeprefix(PREVIOUS).split("/", 1) if name.startswith(PREVIOUS) else []
+
+
+def columns_behind(amounts: list[str]) -> list[str]:
+    """This period's columns among `amounts`, with the x of each `previous.y/x`."""
+    groups = [earlier_terms(name)[1:] if earlier_terms(name) else [name] for name in amounts]
+    return list(dict.fromkeys(name for group in groups for name in group))
+
+
+def names_domain(label: str, domain: str) -> bool:
+    """Whether LEVEL:CODE means that domain. A bare code means its domains under every parent."""
+    (level, _, code), (its_level, _, its_code) = label.partition(":"), domain.partition(":")
+    return level == its_level and (its_code == code or its_code.endswith(WITHIN + code))
