@@ -26,7 +26,8 @@ from ratioflow.intake.sources.extract import Extract
 def _require_columns(engine: Engine, config: Config, extract: Extract) -> None:
     settings = config.settings
     own = [column for asked in settings.expect for column in custom.named_columns(asked)]
-    required = [settings.extract.id, *settings.code_columns, *settings.amount_columns, *own]
+    codes = [*settings.extract.id_columns, *settings.code_columns]
+    required = [*codes, *settings.amount_columns, *own]
     expectation = ExpectTableColumnsToMatchSet(column_set=required, exact_match=False)
     [verdict] = engine.judge("columns", pd.DataFrame(columns=extract.columns), [expectation])
     if not verdict.success:

@@ -9,6 +9,9 @@ PREVIOUS = "previous."
 REPLACING = ("set", "impute", "thousands")
 """The edits after which a reported value is gone from the result."""
 
+BETWEEN_PARTS = "+"
+"""Joins the parts of an id of several columns, and those columns' names."""
+
 WITHIN = "›"
 """Joins a parent's code and a code that several parents share."""
 

@@ -37,6 +37,7 @@ class Export:
     table: str
     query: str
     verbatim: bool
+    id_columns: tuple[str, ...] = ()
 
     @cached_property
     def types(self) -> dict[str, str]:
@@ -53,11 +54,12 @@ def _written_forms(export: Export) -> dict[str, str]:
     """For each column with amounts that a DOUBLE cannot hold, SQL for their text in the row `t`."""
     if export.table != "completed":
         return {}
-    id = name(rows(export.connection, "SELECT id_column FROM run")[0]["id_column"])
-    cells = f"""(FROM originals JOIN (SELECT __row, __id FROM inputs) ON __row = row
+    id = ", ".join(map(name, export.id_columns))
+    cells = f"""(FROM originals JOIN (SELECT __row, row({id}) AS __id FROM records) ON __row = row
         ANTI JOIN (FROM edits WHERE {REPLACED}) USING (row, "column") WHERE problem = 'rounded')"""
     columns = export.connection.execute(f'SELECT DISTINCT "column" FROM {cells}').fetchall()
-    own = f"SELECT o.text FROM {cells} o WHERE o.__id = t.{id}"
+    its_id = ", ".join(f"t.{name(column)}" for column in export.id_columns)
+    own = f"SELECT o.text FROM {cells} o WHERE o.__id = row({its_id})"
     return {column: f'({own} AND o."column" = {literal(column)})' for (column,) in columns}
 
 
@@ -179,4 +181,5 @@ def export_table(
         if table not in tables:
             raise InputError(f"The run has no table '{table}'. {suggestion(table, tables)}")
         query = _with_sdmx_codes(connection, table) if sdmx else f"FROM {name(table)}"
-        return writer(Export(connection, table, query, verbatim), draft)
+        export = Export(connection, table, query, verbatim, run.settings.extract.id_columns)
+        return writer(export, draft)

@@ -10,8 +10,8 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from ratiocore.errors import InputError, suggestion
-from ratiocore.names import ALL, earlier_terms
-from ratiocore.settings.parsing import Settings, Share, parse
+from ratiocore.names import ALL, BETWEEN_PARTS, earlier_terms
+from ratiocore.settings.parsing import Settings, Share, parse, refuse_repeats
 from ratiocore.settings.plan import Plan
 
 CROSS = "×"
@@ -46,6 +46,9 @@ def _separator(given: str) -> str:
 
 
 Encoding = Annotated[str, AfterValidator(_encoding)]
+Columns = Annotated[
+    tuple[str, ...], BeforeValidator(lambda given: [given] if isinstance(given, str) else given)
+]
 
 
 class Layout(Settings):
@@ -64,8 +67,12 @@ class Source(Layout):
 
     path: str | Annotated[tuple[str, ...], Field(min_length=1)]
     id: str
+    """The column of `records` that holds the id. For a list of columns, it is made from them."""
+    id_parts: tuple[str, ...] = ()
+    """That list. It is no key of the file."""
     previous: str | None = None
     weight: str | None = None
+    strata: Columns = ()
     decimal: Literal[".", ","] | None = None
     missing: tuple[Code, ...] = ()
     missing_in: dict[str, tuple[Code, ...]] = Field(default_factory=dict)
@@ -73,6 +80,26 @@ class Source(Layout):
     max_age: Duration | None = None
     max_shrink: Share = 0.05
     settle: Duration = timedelta(seconds=30)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _one_id_column(cls, given: Any) -> Any:
+        if not isinstance(given, dict):
+            return given
+        if "id_parts" in given:
+            raise ValueError("unknown key 'id_parts'. List the columns in `id`.")
+        if not isinstance(parts := given.get("id"), list | tuple):
+            return given
+        if not parts or not all(isinstance(part, str) for part in parts):
+            raise ValueError('`id` is a column, or a list of columns such as ["firm", "plant"].')
+        refuse_repeats("column", list(parts))
+        joined = {"id": BETWEEN_PARTS.join(parts)}
+        return given | joined | ({"id_parts": parts} if len(parts) > 1 else {})
+
+    @property
+    def id_columns(self) -> tuple[str, ...]:
+        """The extract's own columns that tell its records apart."""
+        return self.id_parts or (self.id,)
 
 
 class Lookup(Settings):
@@ -154,9 +181,15 @@ class Document(Plan):
         return [name for level in self.level for name in level.names]
 
     @property
-    def code_columns(self) -> list[str]:
+    def level_columns(self) -> list[str]:
         """The extract's columns that the levels are made from."""
         return list(dict.fromkeys(c for level in self.level for c in (level.column, *level.cross)))
+
+    @property
+    def code_columns(self) -> list[str]:
+        """The extract's columns that are read as codes."""
+        source = self.extract
+        return list(dict.fromkeys([*self.level_columns, *source.strata, *source.id_parts]))
 
     @property
     def amount_columns(self) -> list[str]:

@@ -114,7 +114,7 @@ def last_period(config: Config, scratch: Path) -> Iterator[LastPeriod | None]:
         else:
             id, wanted = settings.extract.id, earlier_columns(settings)
             earlier = ingest(config, files, connection, scratch, wanted, [*map(status_of, wanted)])
-            present = [column for column in (id, *wanted) if column in earlier.columns]
+            present = [c for c in (id, *wanted) if c in column_types(connection, "records")]
             _refuse_unreadable(connection, earlier)
         for column in [*([] if is_run else [id]), *required_columns(settings)]:
             if column not in present:

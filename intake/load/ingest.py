@@ -9,6 +9,7 @@ from ratiocore.errors import InputError, suggestion
 from ratioflow.intake.config.document import Config, Layout
 from ratioflow.intake.database import Connection, connect, literal, name
 from ratioflow.intake.load.header import aligned, check_names, named_columns
+from ratioflow.intake.load.ids import joined_id
 from ratioflow.intake.load.labels import check_labels
 from ratioflow.intake.load.levels import Classification, classification, level_codes
 from ratioflow.intake.load.loader import STORED, Loader, fingerprint, scanning
@@ -58,7 +59,8 @@ def ingest(
     A configured column that the files lack is left out, and so are the levels made from it.
     """
     settings, whole = config.settings, wanted is None
-    codes = [settings.extract.id, *(settings.code_columns if whole else texts)]
+    source = settings.extract
+    codes = list(dict.fromkeys([*source.id_columns, *(settings.code_columns if whole else texts)]))
     amounts = settings.amount_columns if wanted is None else list(dict.fromkeys(wanted))
     with ExitStack() as cleanup:
         reading = Reading(settings.extract, [*codes, *amounts], connection, scratch, cleanup)
@@ -72,7 +74,8 @@ def ingest(
         loader = Loader(connection, settings.extract, headers, codes, amounts)
         stored = loader.stored
         lookups = _lookups(config, scratch) if whole else {}
-        levels, loader.derived = _levels(config, stored, lookups) if whole else ({}, {})
+        levels, derived = _levels(config, stored, lookups) if whole else ({}, {})
+        loader.derived = derived | joined_id(connection, tables[0], source, stored, cleanup)
         if len(stored) + 2 * len(amounts) > WIDE:
             connection.execute(f"SET memory_limit = '{settings.run.ample_memory}'")
         loaded = loader.load(tables)
@@ -86,10 +89,9 @@ def ingest(
     rows = 0
     for file, header in zip(loaded, headers, strict=True):
         check_digits(connection, file, rows, {c: header[c] for c in codes if c in stored})
-        if codes[0] in stored:
-            lines = Lines(
-                connection, file, rows, codes[0], [c for c in codes[1:] if c in stored], amounts
-            )
+        if {*source.id_columns} <= {*stored}:
+            grouping = [c for c in (settings.level_columns if whole else texts) if c in stored]
+            lines = Lines(connection, file, rows, source.id, grouping, amounts)
             lines.check(list(stored) if whole else [])
         rows += file.rows
     missing = {c: [code for header in headers for code in header[c].missing] for c in stored}
@@ -148,7 +150,7 @@ def _check_lookups(config: Config, connection: Connection, levels: Mapping[str, 
 
 def _write_view(connection: Connection, stored: Mapping[str, str], derived: Sequence[str]) -> None:
     own = [f"{alias} AS {name(column)}" for column, alias in stored.items()]
-    shown = ", ".join(["rowid AS __row", *own, *derived])
+    shown = ", ".join(["rowid AS __row", *own, *map(name, derived)])
     connection.execute(f"CREATE VIEW records AS SELECT {shown} FROM {STORED}")
 
 

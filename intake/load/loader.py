@@ -14,6 +14,7 @@ import duckdb
 from ratiocore.errors import InputError
 from ratioflow.intake.config.document import Source
 from ratioflow.intake.database import Connection, literal
+from ratioflow.intake.database import name as quoted
 from ratioflow.intake.load.amounts import Amount, PlainAmount, Shows, decimal_mark, with_steps
 from ratioflow.intake.load.header import Columns
 from ratioflow.intake.sources.extract import File
@@ -161,7 +162,7 @@ class Loader:
             else:
                 values.append(f"{self._passed_through(name, column)} AS {alias}")
         source = with_steps(table.source, amounts)
-        derived = "".join(f", {sql} AS {alias}" for alias, sql in self.derived.items())
+        derived = "".join(f", {sql} AS {quoted(alias)}" for alias, sql in self.derived.items())
         return f"SELECT *{derived} FROM (SELECT {', '.join(values)} FROM {source})"
 
     def _passed_through(self, name: str, column: Column) -> str:

@@ -1,5 +1,6 @@
 """Ids as text, and the hash that orders records and draws folds."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,7 @@ from numpy.typing import NDArray
 from ratiocore.arrays import Floats, Ints
 from ratiocore.compiled import kernel
 from ratiocore.errors import InputError, some
+from ratiocore.names import BETWEEN_PARTS
 
 Keys = NDArray[np.uint64]
 
@@ -42,6 +44,19 @@ def as_text(values: pd.Series | pd.Index) -> pa.ChunkedArray:
     text = pc.utf8_trim_whitespace(text)
     blank = pc.equal(text, "")
     return pc.if_else(blank, None, text) if pc.any(blank).as_py() else text
+
+
+def join_ids(parts: Sequence[pa.ChunkedArray]) -> pa.ChunkedArray:
+    """One id from the texts of one or more columns, such as F001+2; missing if a part is.
+
+    A + or \\ within a part gets a \\ before it, so that different parts never give the same id.
+    """
+    if len(parts) == 1:
+        return parts[0]
+    escaped = [part.cast(pa.large_string()) for part in parts]
+    for sign in ("\\", BETWEEN_PARTS):
+        escaped = [pc.replace_substring(part, sign, f"\\{sign}") for part in escaped]
+    return pc.binary_join_element_wise(*escaped, pa.scalar(BETWEEN_PARTS, pa.large_string()))
 
 
 @kernel
