@@ -10,6 +10,7 @@ from prefect.runtime import deployment
 from prefect.states import State
 
 from ratiocore.errors import InputError
+from ratioflow.audit.store import slots
 from ratioflow.audit.store.links import check_latest
 from ratioflow.audit.store.lock import check_place, locked
 from ratioflow.audit.store.runs import Run, records_to_expect, rejection_note, runs_in
@@ -23,12 +24,18 @@ from ratioflow.intake.load import delivery
 from ratioflow.tasks.publishing import Origin
 
 
-def _is_unchanged(run: Run, config: Config, files: list[Path]) -> bool:
+def _is_unchanged(run: Run, config: Config, checksums: list[str]) -> bool:
     return (
         run.configuration == config.text
-        and [*run.manifest.extract.values()] == [sha256(file) for file in files]
+        and [*run.manifest.extract.values()] == checksums
         and [*run.manifest.side_inputs.values()] == [*delivery.side_inputs(config).values()]
     )
+
+
+def _skipped(last: Run, config: Config) -> Outcome:
+    rejection_note(last.folder.parent, config.path).unlink(missing_ok=True)
+    message = f"Nothing has changed since run {last.id}, which is {last.manifest.status}."
+    return Outcome("skipped", message, last.folder)
 
 
 def _produce(
@@ -39,15 +46,18 @@ def _produce(
     with locked(out, say):
         files = delivery.settled_files(config, say) if scheduled else delivery.whole_files(config)
         earlier = runs_in(out, config.path)
-        if scheduled and earlier and _is_unchanged(last := earlier[-1], config, files):
-            rejection_note(out, config.path).unlink(missing_ok=True)
-            message = f"Nothing has changed since run {last.id}, which is {last.manifest.status}."
-            return Outcome("skipped", message, last.folder)
+        last = earlier[-1] if scheduled and earlier else None
+        if last and files and _is_unchanged(last, config, [*map(sha256, files)]):
+            return _skipped(last, config)
         records_before = 0 if accept_shrink else records_to_expect(earlier)
         origin = Origin(earlier[-1].folder if earlier else None, False, accept_shrink)
         clock = Clock()
         with staged(out, config) as staging:
-            stages.load(staging, files, clock, records_before)
+            records = stages.ingest(staging, files, clock)
+            checksums = [file.sha256 for file in staging.get(slots.EXTRACT).files]
+            if last and _is_unchanged(last, config, checksums):  # a database shows it only now
+                return _skipped(last, config)
+            stages.examine(staging, records, clock, records_before)
             stages.impute(staging, dask, clock)
             folder = stages.publish(staging, origin, clock)
     return published(folder)

@@ -20,9 +20,17 @@ def _never_compiled() -> bool:
 
 def load(staging: Staging, files: list[Path], clock: Clock, records_before: int = 0) -> None:
     """From the files to a validated census."""
+    examine(staging, ingest(staging, files, clock), clock, records_before)
+
+
+def ingest(staging: Staging, files: list[Path], clock: Clock) -> int:
+    """Gives the number of records."""
     check_methods(staging.config.settings)
     with clock.stage("ingest"):
-        records = loading.ingest(staging, files)
+        return loading.ingest(staging, files)
+
+
+def examine(staging: Staging, records: int, clock: Clock, records_before: int) -> None:
     delivery.check_size(staging.config, records, records_before)
     with clock.stage("validate"):
         loading.validate(staging)

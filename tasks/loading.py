@@ -2,11 +2,16 @@
 
 import json
 from pathlib import Path
+from typing import cast
 
+from prefect.blocks.system import Secret
+
+from ratiocore.errors import InputError
 from ratioflow.audit.store import slots
 from ratioflow.audit.store.runs import VALIDATION
 from ratioflow.audit.store.staging import Slot, Staging
 from ratioflow.expectations.findings import Finding
+from ratioflow.intake.config.document import Config
 from ratioflow.intake.load import delivery
 from ratioflow.intake.load import ingest as reading
 from ratioflow.intake.load.decisions import read_decisions
@@ -15,6 +20,18 @@ from ratioflow.tasks.stage import stage
 
 VALIDATED = Slot[list[Finding]]("validated")
 FINDINGS = Slot[list[Finding]]("findings")  # with those that arranging adds
+
+
+def _secret(config: Config) -> str | None:
+    if (block := config.settings.extract.password_secret) is None:
+        return None
+    try:
+        return str(cast(Secret[str], Secret.load(block)).get())
+    except ValueError:
+        raise InputError(
+            f"Prefect has no Secret block of the name that `password_secret` gives in "
+            f"{config.path}. Make it on the server that runs the flow."
+        ) from None
 
 
 @stage("ingest")
@@ -28,7 +45,9 @@ def ingest(staging: Staging, files: list[Path]) -> int:
     staging.put(slots.DECISIONS, read_decisions(config, staging.scratch))
     try:
         with staging.connect() as connection:
-            extract = reading.ingest(config, files, connection, staging.scratch)
+            extract = reading.ingest(
+                config, files, connection, staging.scratch, secret=_secret(config)
+            )
             extract = nest_levels(connection, extract)
     finally:
         delivery.check_unchanged(files, before)

@@ -13,6 +13,7 @@ from ratiocore.errors import InputError, suggestion
 from ratiocore.names import ALL, BETWEEN_PARTS, earlier_terms
 from ratiocore.settings.parsing import Settings, Share, parse, refuse_repeats
 from ratiocore.settings.plan import Plan
+from ratioflow.intake.config.passwords import check_url, text_without_passwords, without_password
 
 CROSS = "×"
 """Joins the names, and the codes, of a level and the columns that it is crossed with."""
@@ -65,7 +66,13 @@ class Layout(Settings):
 class Source(Layout):
     """[extract]: where the records are, and how they are written."""
 
-    path: str | Annotated[tuple[str, ...], Field(min_length=1)]
+    path: str | Annotated[tuple[str, ...], Field(min_length=1)] = ""
+    url: Annotated[str, AfterValidator(check_url), AfterValidator(without_password)] | None = None
+    """With any password hidden. `typed_url` gives it whole."""
+    query: str | None = None
+    adbc: Annotated[str, Field(pattern=r"^\w+$")] | None = None
+    password_env: str | None = None
+    password_secret: str | None = None
     id: str
     """The column of `records` that holds the id. For a list of columns, it is made from them."""
     id_parts: tuple[str, ...] = ()
@@ -95,6 +102,25 @@ class Source(Layout):
         refuse_repeats("column", list(parts))
         joined = {"id": BETWEEN_PARTS.join(parts)}
         return given | joined | ({"id_parts": parts} if len(parts) > 1 else {})
+
+    @model_validator(mode="after")
+    def _files_or_a_database(self) -> Self:
+        if ("path" in self.model_fields_set) == bool(self.url):
+            raise ValueError("give either the `path` of a file or the `url` of a database.")
+        for key in ("query", "adbc", "password_env", "password_secret"):
+            if self.path and getattr(self, key):
+                raise ValueError(f"`{key}` is for a database. Give its `url` in place of `path`.")
+        if self.url and bool(self.query) == bool(self.table):
+            raise ValueError("with `url`, give either a `query` or a `table`.")
+        if self.url and self.decimal == "," and not self.previous:
+            raise ValueError(
+                "a database's numbers have no decimal comma. Convert any such text in `query`."
+            )
+        if self.url and self.max_age:
+            raise ValueError("`max_age` is for files: a query's result has no age.")
+        if self.password_env and self.password_secret:
+            raise ValueError("give either `password_env` or `password_secret`.")
+        return self
 
     @property
     def id_columns(self) -> tuple[str, ...]:
@@ -200,7 +226,7 @@ class Document(Plan):
 
 @dataclass(frozen=True)
 class Config:
-    """A configuration file: where it is, its text, and what it says."""
+    """A configuration file: where it is, its text without any password, and what it says."""
 
     path: Path
     text: str
@@ -216,17 +242,28 @@ def parse_config(text: str, path: Path) -> Config:
         given = tomllib.loads(text)
     except tomllib.TOMLDecodeError as error:
         raise InputError(f"{path} is not valid TOML: {error}.") from None
-    return Config(path, text, parse(Document, given, str(path)))
+    return Config(path, text_without_passwords(text), parse(Document, given, str(path)))
 
 
-def load_config(path: Path) -> Config:
+def _read(path: Path) -> str:
     try:
-        text = path.read_text(encoding="utf-8-sig")
+        return path.read_text(encoding="utf-8-sig")
     except OSError as error:
         raise InputError(
             f"{path}: {error.strerror}. `ratioflow init EXTRACT` writes a configuration."
         ) from None
     except UnicodeDecodeError:
         raise InputError(f"{path} is not UTF-8 text. Save the configuration as UTF-8.") from None
+
+
+def load_config(path: Path) -> Config:
     # A link is not followed: the paths in the text are relative to where the link stands.
-    return parse_config(text, path.parent.resolve() / path.name)
+    return parse_config(_read(path), path.parent.resolve() / path.name)
+
+
+def typed_url(config: Config) -> str:
+    """The database's URL with its password. It is read again, as a Config is written to disk."""
+    text = _read(config.path)
+    if parse_config(text, config.path).text != config.text:
+        raise InputError(f"{config.path} was changed while it was in use. Run again.")
+    return str(tomllib.loads(text)["extract"]["url"])

@@ -44,13 +44,19 @@ def _still_written(file: Path) -> DeliveryError:
 
 
 def whole_files(config: Config) -> list[Path]:
-    """For an attended run, which does not wait. Loading ends with `check_unchanged`."""
-    return extract_files(config, config.settings.extract.path)
+    """For an attended run, which does not wait. Loading ends with `check_unchanged`.
+
+    A database has none.
+    """
+    source = config.settings.extract
+    return [] if source.url else extract_files(config, source.path)
 
 
 def settled_files(config: Config, say: Callable[[str], None]) -> list[Path]:
     """For an unattended run: wait until the files have been unchanged for `settle`."""
     source = config.settings.extract
+    if source.url:
+        return []
     started = since = time.monotonic()
     seen = None
     while True:

@@ -17,6 +17,7 @@ from ratioflow.intake.load.totals import Lines
 from ratioflow.intake.sources.extract import Extract
 from ratioflow.intake.sources.floats import check_digits
 from ratioflow.intake.sources.formats import open_table
+from ratioflow.intake.sources.query import read_query
 from ratioflow.intake.sources.table import Reading, Table, trimmed
 
 WIDE = 50
@@ -53,10 +54,12 @@ def ingest(
     scratch: Path,
     wanted: Sequence[str] | None = None,
     texts: Sequence[str] = (),
+    secret: str | None = None,
 ) -> Extract:
-    """Load `files` as one extract. With `wanted`, only the id, those amounts and `texts`.
+    """Load `files` as one extract; or, with none, the configuration's database.
 
-    A configured column that the files lack is left out, and so are the levels made from it.
+    With `wanted`, only the id, those amounts and `texts`. A configured column that the files lack
+    is left out, and so are the levels made from it. `secret` is a password from Prefect.
     """
     settings, whole = config.settings, wanted is None
     source = settings.extract
@@ -65,13 +68,17 @@ def ingest(
     with ExitStack() as cleanup:
         reading = Reading(settings.extract, [*codes, *amounts], connection, scratch, cleanup)
         tables = [open_table(file, reading) for file in files]
+        if not files:
+            # SQL writes numbers with a point. `decimal` may still hold for last period's file.
+            source = source.model_copy(update={"decimal": "."})
+            tables = [read_query(config, secret, reading)]
         headers = aligned(
             tables, [named_columns(t, reading.expected, others=whole) for t in tables]
         )
         if whole:
             check_names(tables[0], headers[0], settings)
         amounts = [amount for amount in amounts if amount in headers[0]]
-        loader = Loader(connection, settings.extract, headers, codes, amounts)
+        loader = Loader(connection, source, headers, codes, amounts)
         stored = loader.stored
         lookups = _lookups(config, scratch) if whole else {}
         levels, derived = _levels(config, stored, lookups) if whole else ({}, {})
@@ -85,7 +92,7 @@ def ingest(
     _write_view(connection, stored, list(loader.derived))
     _write_names(connection, lookups)
     _check_lookups(config, connection, levels)
-    check_labels(connection, files[0], settings.extract, headers, amounts)
+    check_labels(connection, tables[0].path, settings.extract, headers, amounts)
     rows = 0
     for file, header in zip(loaded, headers, strict=True):
         check_digits(connection, file, rows, {c: header[c] for c in codes if c in stored})

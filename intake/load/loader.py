@@ -81,7 +81,8 @@ class Loader:
             'CREATE TABLE originals (row BIGINT, "column" VARCHAR, text VARCHAR, problem VARCHAR)'
         )
         with ThreadPoolExecutor(1) as pool:
-            paths = dict.fromkeys(p for table in tables for p in (table.path, table.scanned) if p)
+            on_disk = [table for table in tables if not table.fingerprint]
+            paths = dict.fromkeys(p for table in on_disk for p in (table.path, table.scanned) if p)
             prints = {path: pool.submit(fingerprint, path) for path in paths}
             if self._may_be_plain(tables, marks):
                 untidied = [replace(table, tidied=None) for table in tables]
@@ -113,8 +114,8 @@ class Loader:
                     f"{table.path} has a header but no records. Check that it was delivered whole."
                 )
             tables[n] = table
-            sha256, size, _ = prints[table.path].result()
-            lines = prints[table.scanned or table.path].result()[2]
+            sha256, size, lines = table.fingerprint or prints[table.path].result()
+            lines = prints[table.scanned].result()[2] if table.scanned else lines
             files.append(File(table.path, sha256, size, rows, table.places(rows, lines), mark))
         return files
 

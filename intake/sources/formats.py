@@ -56,6 +56,9 @@ def _check_ending(path: Path, start: bytes) -> None:
             raise InputError(
                 f"{path} is {kind}. End its name in {endings[0]}."
                 if endings
+                else f'{path} is {kind}. In place of `path`, set url = "sqlite:///{path.name}" and '
+                "a `table` or `query`."
+                if "SQLite" in kind
                 else f"{path} is {kind}, which is not read. Export the table as CSV or Parquet."
             )
 

@@ -87,6 +87,8 @@ class Table:
     """The decimal mark where the values leave it open; None if either is as likely."""
     tidied: Callable[[], "Table"] | None = None
     """The same table by a slower way, which forgives more and can say where a fault is."""
+    fingerprint: tuple[str, int, int] | None = None
+    """Its checksum, size and lines, where `path` is only a name, and no file."""
 
 
 @dataclass(frozen=True)
