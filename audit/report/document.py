@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from ratioflow.audit.report.listed import gather_lists
 from ratioflow.audit.report.page import TEMPLATES, render
 from ratioflow.audit.report.sections import SECTIONS
 from ratioflow.audit.report.subject import Subject
@@ -15,6 +16,7 @@ def whole_report(subject: Subject) -> str:
         title=f"Imputation report, run {run.id}",
         charts=True,
         run=run,
+        listed=gather_lists(subject),
         extracts=[Path(file).name for file in run.manifest.extract],
         sections=[(section, values) for section, values in gathered if values],
     )

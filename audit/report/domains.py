@@ -1,23 +1,20 @@
 """The data behind the table of domains and its plots, within the page's size limit."""
 
-import base64
-import gzip
-import json
 from dataclasses import dataclass
-from typing import Any
 
 import pyarrow as pa
 from markupsafe import Markup
 
+from ratioflow.audit.report.packing import as_shown, digits, packed
 from ratioflow.audit.report.samples import sample_points
 from ratioflow.audit.report.subject import Subject
-from ratioflow.intake.database import literal
+from ratioflow.intake.database import column_types, literal
 
 MOST_ROWS = 72_000
 """Of `domains` and `fits` together: 1,100 domains with 20 targets and 2 predictors each."""
 
-MOST_BYTES = 3_800_000
-"""For tables and points. The chart library and the rest of the page take up to 5.7 MB."""
+MOST_BYTES = 3_400_000
+"""For tables and points. The libraries take 5.1 MB, and the lists and the rest up to 1.4."""
 
 LONGEST_NAME = 160
 
@@ -31,16 +28,6 @@ class Explorer:
     shown: int  # domains, with `all`
     total: int
     plotted: int
-
-
-def _packed(data: Any) -> Markup:
-    text = json.dumps(data, separators=(",", ":"), allow_nan=False)
-    return Markup(base64.b64encode(gzip.compress(text.encode(), 2, mtime=0)).decode())
-
-
-def _digits(column: str, digits: int) -> str:
-    """Null for what has overflowed, which JSON cannot hold."""
-    return f"if(abs({column}) < 1e308, format('{{:.{digits}g}}', {column})::DOUBLE, NULL)"
 
 
 def _choose_domains(subject: Subject, most: int) -> pa.Table:
@@ -65,14 +52,12 @@ def _choose_domains(subject: Subject, most: int) -> pa.Table:
 
 
 def _cells(subject: Subject) -> pa.Table:
-    amounts = ", ".join(
-        f"if(abs({column}) >= 1000, round({column}), {_digits(column, 4)}) AS {column}"
-        for column in ("total", "imputed_total")
-    )
+    known = column_types(subject.connection, "domains")
+    figures = ["total", "imputed_total", "standard_error", "sampling_error"]
+    amounts = ", ".join(f"{as_shown(column)} AS {column}" for column in figures if column in known)
     return subject.connection.sql(f"""
         SELECT place, target, {", ".join(COUNTS)}, {amounts}, status, left(error, 400) AS error,
-            {_digits("imputed_share", 5)} AS share,
-            {_digits("nullif(standard_error, 0)", 4)} AS standard_error
+            {digits("imputed_share", 5)} AS share
         FROM domains JOIN shown USING (level, domain) ORDER BY target, place""").to_arrow_table()
 
 
@@ -102,7 +87,7 @@ def _fits(subject: Subject) -> pa.Table:
     return subject.connection.sql(f"""
         SELECT place, target, predictor, method, status, donors, excluded, gross_errors, min_donors,
             gaps, converged, nullif(run_id, {literal(subject.run.id)}) AS kept_from,
-            {", ".join(f"{_digits(column, 4)} AS {column}" for column in figures)}
+            {", ".join(f"{digits(column, 4)} AS {column}" for column in figures)}
         FROM shown_fits""").to_arrow_table()
 
 
@@ -112,8 +97,9 @@ def _tables(subject: Subject, most: int) -> tuple[pa.Table, Markup]:
     tables = {"domains": domains, "cells": _cells(subject), "fits": _fits(subject)}
     rules = subject.run.settings.targets
     targets = [{"name": target, "predictors": rule.predictors} for target, rule in rules.items()]
+    weighted = bool(subject.run.settings.extract.weight)
     columns = {key: table.to_pydict() for key, table in tables.items()}
-    return domains, _packed({"targets": targets, **columns})
+    return domains, packed({"targets": targets, "weighted": weighted, **columns})
 
 
 def explorer(subject: Subject) -> Explorer:
@@ -123,4 +109,4 @@ def explorer(subject: Subject) -> Explorer:
         domains, tables = _tables(subject, len(domains) * 2 // 3)
     points = sample_points(subject, domains, room=(MOST_BYTES - len(tables)) * 3 // 4)
     total = subject.rows("SELECT count(DISTINCT (level, domain)) AS n FROM domains")[0]["n"]
-    return Explorer(tables, _packed(points), len(domains), total, points["plotted"])
+    return Explorer(tables, packed(points), len(domains), total, points["plotted"])

@@ -7,6 +7,7 @@ from typing import Any
 from ratioflow.audit.read.wording import count
 
 NOTHING = "–"
+SEVERITIES = {"fail_domain": "fails the domain", "warn": "warning", "info": "note"}
 
 
 def number(value: float | None) -> str:
@@ -69,5 +70,6 @@ FILTERS: dict[str, Callable[..., Any]] = {
     "share_of": share_of,
     "counted": count,
     "cell": cell,
+    "severity": SEVERITIES.get,
     "figure_columns": figure_columns,
 }

@@ -13,17 +13,28 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from markupsafe import Markup
 
 from ratioflow.audit.report.formats import FILTERS
+from ratioflow.audit.report.packing import zipped
 
 TEMPLATES = Path(__file__).parent / "templates"
 
 
-@cache
-def chart_library() -> Markup:
-    """plotly.js as the Python package bundles it. Importing that package would only take time."""
-    spec = find_spec("plotly")
+def _shipped(package: str, file: str) -> str:
+    """A file that a Python package ships. Importing that package would only take time."""
+    spec = find_spec(package)
     assert spec is not None
     assert spec.origin is not None
-    return Markup((Path(spec.origin).parent / "package_data/plotly.min.js").read_text("utf-8"))
+    return (Path(spec.origin).parent / file).read_text("utf-8")
+
+
+@cache
+def chart_library() -> Markup:
+    return Markup(_shipped("plotly", "package_data/plotly.min.js"))
+
+
+@cache
+def table_library() -> Markup:
+    """DataTables, as a module for list.js to import."""
+    return zipped(_shipped("itables", "html/dt_bundle.js"))
 
 
 @cache
@@ -37,6 +48,7 @@ def _environment(folder: Path) -> Environment:
     )
     environment.filters |= FILTERS
     environment.globals["chart_library"] = chart_library
+    environment.globals["table_library"] = table_library
     environment.globals["asset"] = lambda file: Markup((TEMPLATES / file).read_text("utf-8"))
     environment.globals["partial"] = lambda file, /, **values: Markup(
         environment.get_template(file).render(values)

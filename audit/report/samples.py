@@ -36,6 +36,7 @@ class Role(IntEnum):
     GROSS_ERROR = 4
     BARRED = 5
     IMPUTED = 6
+    REPORTED = 7  # in a plot without a fit
 
 
 @cache
@@ -72,9 +73,9 @@ def _encoded(array: NDArray[Any]) -> str:
 
 
 def _halved(amounts: Floats) -> str:
-    """All the upper bytes and then all the lower, which compresses better."""
+    """All the upper bytes and then all the lower, which compresses better. NaN stays NaN."""
     largest = 1e38
-    bits = np.nan_to_num(amounts).clip(-largest, largest).astype(np.float32).view(np.uint32)
+    bits = amounts.clip(-largest, largest).astype(np.float32).view(np.uint32)
     bits += 0x8000  # rounds to the nearest
     return _encoded(np.stack([bits >> 24, bits >> 16]).astype(np.uint8))
 
@@ -88,12 +89,13 @@ class _Sample:
 
     def imputed(self, target: Target) -> tuple[Floats, Ints, Floats]:
         """Each point's imputed value, its predictor's place in the rule from 1, and its value."""
-        predictors = ", ".join(map(literal, target.predictors))
+        predictors = f"[{', '.join(map(literal, target.predictors))}]::VARCHAR[]"
         cells = self.subject.connection.execute(f"""
-            SELECT record, value, list_position([{predictors}], predictor) AS p, predictor_value
+            SELECT record, value, coalesce(list_position({predictors}, predictor), 0) AS p,
+                coalesce(predictor_value, 0) AS x
             FROM imputations JOIN sampled USING (row)
-            WHERE target = {literal(target.name)} AND value IS NOT NULL AND p > 0""").fetchnumpy()
-        found = np.zeros((3, len(self.rows)))
+            WHERE target = {literal(target.name)} AND value IS NOT NULL""").fetchnumpy()
+        found = np.full((3, len(self.rows)), np.nan)
         record, *figures = cells.values()
         found[:, record] = figures
         value, predictor, predictor_value = found[:, self.record]
@@ -117,17 +119,18 @@ class _Sample:
 
 def sample_points(subject: Subject, domains: pa.Table, room: int) -> dict[str, Any]:
     """`room` is in bytes, once compressed: under 2 for an amount, and under ½ for a role."""
-    rules = [target for target in subject.run.settings.targets.values() if target.predictors]
-    columns = list(dict.fromkeys(c for target in rules for c in (target.name, *target.predictors)))
-    each = 2 * len(columns) + sum(len(target.predictors) for target in rules) / 2
+    rules, columns = subject.run.settings.targets.values(), subject.columns
+    each = 2 * len(columns) + sum(1 + len(target.predictors) for target in rules) / 2
     points = draw(subject, domains, columns, int(room / max(each, 10)))
     sample, places = _Sample(subject, points), points.places
     amounts = {column: sample.amounts(column) for column in columns}
-    plots = []
+    plots: list[dict[str, Any]] = []
     for target in rules:
         value, used, used_value = sample.imputed(target)
         gap = np.isnan(sample.amounts(target.name))
         amounts[target.name] = np.where(gap, value, amounts[target.name])
+        unfitted = np.where(gap, Role.IMPUTED, Role.REPORTED).astype(np.uint8)
+        plots.append({"target": target.name, "predictor": None, "roles": _encoded(unfitted)})
         for p, predictor in enumerate(target.predictors, 1):
             roles, x = sample.roles(target, predictor), sample.amounts(predictor)
             roles[gap & (used == p) & (used_value == x) & (x > 0)] = Role.IMPUTED

@@ -69,27 +69,24 @@ def domains(subject: Subject) -> Values:
 @section("Review list")
 def review(subject: Subject) -> Values:
     counts = subject.rows("SELECT kind, count(*) AS n FROM review GROUP BY ALL")
-    return {
-        "items": subject.listed,
-        "counts": {found["kind"]: found["n"] for found in counts},
-        "meanings": MEANINGS,
-    }
+    return {"counts": {found["kind"]: found["n"] for found in counts}, "meanings": MEANINGS}
+
+
+@section("Unfilled")
+def unfilled(subject: Subject) -> Values:
+    gaps = sum(target["unfilled"] for target in subject.summary.targets)
+    return {"gaps": gaps} if gaps else {}
 
 
 @section("Edits and rules")
 def edits(subject: Subject) -> Values:
     counts = subject.rows("""SELECT "column", operation, count(*) AS records FROM edits
         GROUP BY ALL ORDER BY ALL""")
-    single = """SELECT id, "column", operation, original AS reported, value AS used, reason
-        FROM edits WHERE operation <> 'not applicable'
-        ORDER BY abs(coalesce(original, 0) - coalesce(value, 0)) DESC, id, 2"""
     broken = subject.rows("""
         SELECT rule, count(difference) AS not_met, count(*) - count(difference) AS not_checkable,
             max(abs(difference)) AS largest_difference
         FROM inconsistencies GROUP BY ALL ORDER BY ALL""")
-    if not counts and not broken:
-        return {}
-    return {"counts": counts, "single": subject.excerpt(single, MOST_CHANGES), "broken": broken}
+    return {"counts": counts, "broken": broken} if counts or broken else {}
 
 
 def _model_table(subject: Subject, table: str) -> Excerpt:
@@ -114,10 +111,7 @@ def models(subject: Subject) -> Values:
 
 @section("Validation")
 def findings(subject: Subject) -> Values:
-    query = """FROM findings ORDER BY list_position(['fail_domain', 'warn', 'info'], severity),
-        row_number() OVER (PARTITION BY expectation, "column" ORDER BY count DESC, level, domain),
-        count DESC, expectation, "column", level, domain"""
-    return {"findings": subject.excerpt(query, MOST_ROWS)}
+    return {"found": subject.count("FROM findings")}
 
 
 @section("Changes")

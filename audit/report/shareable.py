@@ -98,6 +98,10 @@ def shareable_report(run: Run) -> str:
             f"""SELECT expectation, "column", severity FROM findings
             GROUP BY ALL HAVING sum(count) >= {FEW} ORDER BY ALL""",
         )
+        [failing] = rows(
+            connection,
+            """SELECT count(DISTINCT row) AS n FROM inconsistencies WHERE difference IS NOT NULL""",
+        )
         total = rows(connection, "SELECT count(DISTINCT (level, domain)) AS n FROM domains")[0]["n"]
     kept = list(disclosed.items())[: MOST_CELLS // len(facts["targets"])]
     places = {label: place for place, (label, _) in enumerate(kept)}
@@ -117,6 +121,7 @@ def shareable_report(run: Run) -> str:
         few=FEW,
         targets=targets,
         sources=sources,
+        failing=failing["n"],
         findings=findings if targets else [],
         withheld=total - len(disclosed),
         beyond_room=len(disclosed) - len(kept),

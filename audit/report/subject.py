@@ -11,8 +11,8 @@ from ratioflow.intake.database import Connection
 
 Row = dict[str, Any]
 
-LISTED = 800
-"""Review items on the page, by effect on their domain; a quarter as many by the overall effect."""
+LISTED = 1000
+"""Review items on the page, by their overall effect; half as many by that on their domain."""
 
 
 @dataclass(frozen=True)
@@ -21,13 +21,6 @@ class Excerpt:
 
     rows: list[Row]
     total: int
-
-
-def excerpt(connection: Connection, query: str, most: int) -> Excerpt:
-    found = rows(connection, f"{query} LIMIT {most}")
-    if len(found) < most:
-        return Excerpt(found, len(found))
-    return Excerpt(found, connection.execute(f"SELECT count(*) FROM ({query})").fetchall()[0][0])
 
 
 @dataclass(frozen=True)
@@ -39,19 +32,28 @@ class Subject:
     def rows(self, query: str) -> list[Row]:
         return rows(self.connection, query)
 
+    def count(self, query: str) -> int:
+        return int(self.rows(f"SELECT count(*) AS n FROM ({query})")[0]["n"])
+
     def excerpt(self, query: str, most: int) -> Excerpt:
-        return excerpt(self.connection, query, most)
+        return Excerpt(self.rows(f"{query} LIMIT {most}"), self.count(query))
 
     @cached_property
     def summary(self) -> Summary:
         return summarise(self.connection)
 
     @cached_property
+    def columns(self) -> list[str]:
+        """The amounts that a plot or a record's table can show, the targets first."""
+        settings = self.run.settings
+        predictors = [x for target in settings.targets.values() for x in target.predictors]
+        return list(dict.fromkeys([*settings.targets, *predictors, *settings.amount_columns]))
+
+    @cached_property
     def listed(self) -> list[Row]:
         """The page's part of `review`. It has the first few of every kind, however far down."""
+        order = "ORDER BY overall_effect DESC NULLS LAST, rank"
         return self.rows(f"""
-            FROM review QUALIFY rank <= {LISTED}
-                OR row_number() OVER (ORDER BY overall_effect DESC NULLS LAST, rank)
-                    <= {LISTED // 4}
-                OR row_number() OVER (PARTITION BY kind ORDER BY rank) <= {LISTED // 20}
-            ORDER BY rank""")
+            FROM review QUALIFY row_number() OVER ({order}) <= {LISTED} OR rank <= {LISTED // 2}
+                OR row_number() OVER (PARTITION BY kind {order}) <= {LISTED // 10}
+            {order}""")

@@ -38,15 +38,16 @@ def opened(browser):
     """Opens a report. The test fails if the page logs an error, opens a dialog or asks for more."""
     context, faults = browser.new_context(offline=True), []
 
-    def open_page(file):
+    def open_page(file, view="", ready="#tree tbody tr"):
         page, address = context.new_page(), file.resolve().as_uri()
         page.set_default_timeout(20_000)
         page.on("console", lambda said: said.type == "error" and faults.append(said.text))
         page.on("pageerror", lambda error: faults.append(error.stack))
         page.on("dialog", lambda dialog: (faults.append(dialog.message), dialog.dismiss()))
-        page.on("request", lambda asked: asked.url != address and faults.append(asked.url))
-        page.goto(address)
-        page.wait_for_selector("#tree tbody tr")
+        own = (address, "blob:")  # the table library is imported from the page's own text
+        page.on("request", lambda asked: asked.url.startswith(own) or faults.append(asked.url))
+        page.goto(address + view)
+        page.wait_for_selector(ready)
         return page
 
     yield open_page

@@ -52,7 +52,7 @@ def test_a_review_item_leads_to_its_domain_and_back(planted, opened):
     assert page.inner_text("#domain-title") == "3:023"
     assert fact(page, "Ratio") == pytest.approx(12, rel=0.1)
     page.click("#domain-facts a")
-    assert set(page.locator("#review-list tr:visible a").all_inner_texts()) == {"3:023"}
+    assert set(page.locator("#review-list td.domain").all_inner_texts()) == {"3:023"}
 
 
 def test_the_plot_shows_each_record_in_the_part_that_it_played(planted, opened):
@@ -109,7 +109,7 @@ def test_a_partial_run_and_its_rerun_say_what_happened(ratioflow, opened, tmp_pa
 
 
 def test_users_text_stays_text(ratioflow, opened, tmp_path):
-    code, id = "</script><b id=x>'\"", "<a href='x'>{{7*7}}</a>"
+    code, id = "</script><b id=x>'\"", "<img src=x>&{{7*7}}"
     target = "<i id=x>sales"
     frame = census().replace({"group": {"011": code}, "id": {"00001": id}})
     frame.loc[1, "sales"] *= 1000
@@ -121,8 +121,11 @@ def test_users_text_stays_text(ratioflow, opened, tmp_path):
         page = opened(file)
         choose(page, "script")
         assert codes(page) == [code]
-        assert page.locator("#x, a[href=x]").count() == 0
+        assert page.locator("#x, img").count() == 0
     assert id in page.inner_text("#review-list")
+    page.fill("#review-search", id)
+    page.click("#review-list td.record a")
+    assert page.inner_text("#record h4") == f"Record {id}"
     assert page.text_content("#plot-all .ytitle") == target
     assert "</script><b i…" in page.text_content("#plot-ratios")
 
@@ -219,7 +222,7 @@ def test_a_page_that_is_short_of_room_says_what_it_leaves_out(
     frame["group"] += [f"-{n % 250}" for n in range(len(frame))]
     config = write_project(tmp_path, with_text(frame, 5999, "sales", "12x4"))
     file = ratioflow("run", config, "--json").folder / "report.html"
-    packed = re.findall(r'<script type="application/gzip"[^>]*>([^<]*)', file.read_text())
+    packed = re.findall(r'gzip" id="(?:tables|points)">([^<]*)', file.read_text())
     assert 10_000 < sum(map(len, packed)) <= 20_000
     page = opened(file)
     assert "of the 1,003 domains" in page.inner_text("#domains")

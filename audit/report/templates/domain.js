@@ -1,21 +1,7 @@
 "use strict";
-// The panel about the chosen domain, and the start of the page.
+// The panel about the chosen domain.
 
 const MOST_RELATIVES = 20;
-
-const bytesOf = (text) => {
-  const binary = atob(text), bytes = new Uint8Array(binary.length);
-  for (let n = 0; n < binary.length; n++) bytes[n] = binary.charCodeAt(n);
-  return bytes;
-};
-
-function unpack(id) {
-  const stream = new Blob([bytesOf(byId(id).textContent)]).stream();
-  return new Response(stream.pipeThrough(new DecompressionStream("gzip"))).json();
-}
-
-const sentences = (...said) => said.filter(Boolean).join(" ");
-const counted = (n, noun) => `${number(n)} ${noun}${n === 1 ? "" : "s"}`;
 
 /** The sampled records, as samples.py packed them. */
 class Sample {
@@ -32,23 +18,30 @@ class Sample {
 
   size(place) { return this.starts[place + 1] - this.starts[place]; }
 
-  points({ place, target, predictor }) {
-    const plot = this.plots.find((each) => each.target === target && each.predictor === predictor);
+  /** A plot without a fit tells only reported values from imputed ones. */
+  points({ place, target, predictor, status }) {
+    const plot = this.plots.find((each) => each.target === target && each.predictor === (status ? predictor : null));
     const roles = (plot.bytes ??= bytesOf(plot.roles));
     return Array.from({ length: this.size(place) }, (_, n) => this.starts[place] + n)
       .filter((n) => roles[n])
-      .map((n) => ({ role: roles[n], x: this.amount(predictor, n), y: this.amount(target, n), id: this.ids[n] }));
+      .map((n) => ({ role: roles[n], x: this.amount(predictor, n), y: this.amount(target, n), id: this.ids[n] }))
+      .filter(({ x, y }) => x > 0 && !Number.isNaN(y));
   }
 }
 
+function errorFacts({ standard_error: imputing, sampling_error: sampling }, weighted) {
+  if (sampling != null) return `Its standard error is ${number(sampling)} from sampling, and ${number(imputing ?? 0)} from imputing. `;
+  if (!imputing) return "";
+  return `Its standard error from imputing is ${number(imputing)}${weighted ? "; that from sampling is not estimated, and may be far larger" : ""}. `;
+}
+
 function domainFacts(cell) {
-  const error = cell.standard_error ? `, with a standard error from imputing of ${number(cell.standard_error)}` : "";
   return [
     `${cell.target}: ${number(cell.reported)} reported, ${number(cell.imputed)} imputed${cell.corrected ? `, ${number(cell.corrected)} corrected` : ""}`,
     cell.borrowed ? ` (${number(cell.borrowed)} with a coarser domain's fit)` : "",
     `, ${number(cell.unfilled)} unfilled`,
     cell.not_applicable ? `, ${number(cell.not_applicable)} not applicable` : "",
-    `. The total is ${number(cell.total)}${cell.unfilled ? " and incomplete" : ""}; ${number(cell.imputed_total)} of it is imputed${error}. `,
+    `. The total is ${number(cell.total)}${cell.unfilled ? " and incomplete" : ""}; ${number(cell.imputed_total)} of it is imputed. `,
   ].join("");
 }
 
@@ -56,7 +49,7 @@ function fitFacts(fit) {
   const usable = isUsable(fit);
   const facts = {
     "Ratio": usable ? fit.ratio : null,
-    [`Ratio up to ${number(fit.small_x)}`]: usable ? fit.small_ratio : null,
+    ...(usable && fit.small_x != null && { [`Ratio up to ${number(fit.small_x)}`]: fit.small_ratio }),
     "Ratio above the fence": usable ? fit.large_ratio : null,
     "Donors": fit.donors,
     "Excluded": fit.excluded,
@@ -92,15 +85,19 @@ function plotNote(sample, fit, domain, points, family) {
     size < domain.records
       ? `A sample: ${number(size)} of the domain's ${number(domain.records)} records, drawn at random but for a few added from the review list.`
       : `All of the domain's ${counted(domain.records, "record")}.`,
-    `The ${number(points.length)} that are donors for ${fit.predictor}, or were imputed from it, are drawn.`,
+    fit.status
+      ? `The ${number(points.length)} that are donors for ${fit.predictor}, or were imputed from it, are drawn.`
+      : `The ${number(points.length)} that have both amounts, with ${fit.predictor} above 0, are drawn.`,
     points.some((point) => point.y <= 0) && "The logarithmic scale is linear near 0, to show zeros and negatives.",
     family.some((member) => !isUsable(member.fit)) && "A hollow mark among the ratios has too few donors to be used.",
   );
 }
 
 class Panel {
-  constructor(tables, sample) {
-    this.sample = sample;
+  name = "domains";
+
+  constructor(tables, sample, listed) {
+    Object.assign(this, { sample, listed, weighted: tables.weighted });
     this.predictors = new Map(tables.targets.map(({ name, predictors }) => [name, predictors]));
     const columns = [
       ...countColumns(),
@@ -113,9 +110,8 @@ class Panel {
     ];
     this.fits = new Map();
     for (const fit of rowsOf(tables.fits)) this.fits.set(JSON.stringify([fit.place, fit.target, fit.predictor]), fit);
-    this.tree = new Tree(tables, columns, (domain) => this.show(domain));
-    byId("predictor").onchange = () => this.showFit(this.tree.chosen);
-    this.show(this.tree.chosen);
+    this.tree = new Tree(tables, columns);
+    byId("predictor").onchange = () => view.change(this, { predictor: byId("predictor").value }, "domain");
   }
 
   fit(domain, predictor) {
@@ -129,14 +125,43 @@ class Panel {
   }
 
   link(domain) {
-    const onclick = (event) => { event.preventDefault(); this.tree.reveal(domain); };
-    return element("a", { href: "#domain", onclick }, domain.parent ? domain.label : "All businesses");
+    const href = address("domain", this, { domain: domain.label, target: this.tree.target });
+    return element("a", { id: `trail-${domain.place}`, href }, domain.parent ? domain.label : "All businesses");
   }
 
-  show(domain) {
-    const cell = this.tree.cell(domain), predictors = this.predictors.get(cell.target), menu = byId("predictor");
-    if (this.target !== cell.target) menu.replaceChildren(...predictors.map((name) => new Option(name, name)));
-    this.target = cell.target;
+  /** Where a row of a list leads: its finest domain that the page holds, and the plot that concerns it. */
+  addressOf(row) {
+    const domain = row.within.find((label) => this.tree.byLabel.has(label));
+    const plot = plotFor(row, this.record(row.row), this.predictors);
+    return address("domain", this, { domain, ...plot, record: row.row });
+  }
+
+  record(row) {
+    const found = this.listed.records[row];
+    return found && new BusinessRecord(found, this.listed.columns);
+  }
+
+  reviewLink({ label, parent }, target) {
+    const items = this.listed.lists.review?.rows ?? [];
+    if (!items.some((item) => item.target === target && (!parent || item.within.includes(label)))) return "";
+    const href = address("review-list", { name: "review" }, { within: parent && label, target });
+    return element("a", { id: "its-items", href, className: "screen" }, "See its review items.");
+  }
+
+  /** The target's predictors, and then the other amounts, against which nothing is fitted. */
+  fillMenu(target) {
+    const predictors = this.predictors.get(target), option = (name) => new Option(name, name);
+    const others = this.listed.columns.filter((name) => name !== target && !predictors.includes(name));
+    byId("predictor").replaceChildren(...predictors.map(option), element("optgroup", { label: "without a fit" }, others.map(option)));
+  }
+
+  show({ predictor = "", record }) {
+    const domain = this.tree.chosen, cell = this.tree.cell(domain), predictors = this.predictors.get(cell.target);
+    const wanted = JSON.stringify([domain.label, cell.target, predictor, record]);
+    if (wanted === this.drawn) return;
+    this.drawn = wanted;
+    this.fillMenu(cell.target);
+    choose(byId("predictor"), predictor);
     byId("tree-key").textContent = sentences(
       predictors.length && `The ratio is that of ${cell.target} to ${predictors[0]}.`,
       this.tree.cell(this.tree.domains[0]).unfilled && "A total marked * is incomplete: it lacks the unfilled values.",
@@ -145,11 +170,11 @@ class Panel {
     for (let above = domain.parent; above; above = above.parent) trail.unshift(this.link(above), " › ");
     byId("trail").replaceChildren(...trail);
     byId("domain-title").textContent = domain.parent ? `${domain.label} ${domain.name ?? ""}` : "All businesses";
-    byId("domain-facts").replaceChildren(domainFacts(cell), reviewLink(domain.label));
+    byId("domain-facts").replaceChildren(domainFacts(cell), errorFacts(cell, this.weighted), this.reviewLink(domain, cell.target));
     byId("domain-error").textContent = cell.error ? `This domain failed. ${cell.error}` : "";
     byId("domain").hidden = false;
-    byId("fit").hidden = menu.parentNode.hidden = !predictors.length;
-    if (predictors.length) this.showFit(domain);
+    byId("fit").hidden = !byId("predictor").value;
+    if (byId("predictor").value) this.showFit(domain, this.record(record));
   }
 
   /** The parent and its largest children, this domain among them. */
@@ -163,35 +188,21 @@ class Panel {
       .filter(({ fit }) => fit.ratio != null);
   }
 
-  showFit(domain) {
-    const predictor = byId("predictor").value, fit = this.fit(domain, predictor);
+  showFit(domain, record) {
+    const predictor = byId("predictor").value, target = this.tree.target;
+    const fit = this.fit(domain, predictor) ?? { place: domain.place, target, predictor };
     const points = this.sample.points(fit), parent = this.fit(domain.parent, predictor);
+    const marks = record?.marks(target, predictor) ?? [];
+    byId("record").hidden = !record;
+    byId("record").replaceChildren(...(record?.card(target, predictor) ?? []));
+    byId("fit").classList.toggle("unfitted", !fit.status);
     byId("fit-facts").replaceChildren(...fitFacts(fit));
-    byId("fit-remarks").textContent = fitRemarks(fit, domain);
-    const lines = plotFit(fit, isUsable(parent) ? parent : null, points);
-    const family = this.family(domain, predictor);
-    plotRatios(family);
-    byId("legend").replaceChildren(...legend(points, lines, this.sample.low_weight));
+    byId("fit-remarks").textContent = fit.status ? fitRemarks(fit, domain) : `No ratio of ${target} to ${predictor} is fitted.`;
+    byId("inside-title").textContent = fit.fence_x == null ? "On linear scales" : "Around the fences, on linear scales";
+    const lines = plotFit(fit, isUsable(parent) ? parent : null, points, marks);
+    const family = fit.status ? this.family(domain, predictor) : [];
+    if (fit.status) plotRatios(family);
+    byId("legend").replaceChildren(...legend(points, marks, lines, this.sample.low_weight));
     byId("plot-note").textContent = plotNote(this.sample, fit, domain, points, family);
   }
-
-  /** Links elsewhere on the page name a domain. One that the page does not hold is plain text. */
-  adopt(links) {
-    const byLabel = new Map(this.tree.domains.map((domain) => [domain.label, domain]));
-    for (const link of links) {
-      const { domain, target, predictor } = link.dataset;
-      if (!byLabel.has(domain)) link.removeAttribute("href");
-      else link.onclick = () => {
-        if (this.predictors.has(target)) byId("target").value = target;
-        this.tree.reveal(byLabel.get(domain));
-        if (!predictor) return;
-        byId("predictor").value = predictor;
-        this.showFit(this.tree.chosen);
-      };
-    }
-  }
 }
-
-Promise.all([unpack("tables"), unpack("points")]).then(([tables, points]) => {
-  new Panel(tables, new Sample(points)).adopt(document.querySelectorAll("[data-domain]"));
-});

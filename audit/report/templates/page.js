@@ -25,6 +25,9 @@ function percent(share, decimals = 1) {
   return `${(100 * share).toFixed(decimals)}%`;
 }
 
+const counted = (n, noun) => `${number(n)} ${noun}${n === 1 ? "" : "s"}`;
+const sentences = (...said) => said.filter(Boolean).join(" ");
+
 const byId = (id) => document.getElementById(id);
 
 function element(tag, properties, ...children) {
@@ -33,7 +36,19 @@ function element(tag, properties, ...children) {
   return made;
 }
 
-/** Plotly reads tags in its labels. */
+function bytesOf(base64) {
+  const binary = atob(base64), bytes = new Uint8Array(binary.length);
+  for (let n = 0; n < binary.length; n++) bytes[n] = binary.charCodeAt(n);
+  return bytes;
+}
+
+/** The text that packing.py put into this element. */
+function unzipped(id) {
+  const stream = new Blob([bytesOf(byId(id).textContent)]).stream();
+  return new Response(stream.pipeThrough(new DecompressionStream("gzip"))).text();
+}
+
+/** Plotly reads tags in its labels, and DataTables in the text that it searches. */
 const plain = (text) => text.replaceAll("&", "&amp;").replaceAll("<", "&lt;").replaceAll(">", "&gt;");
 
 function draw(place, traces, layout) {

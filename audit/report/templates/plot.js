@@ -10,7 +10,15 @@ const ROLES = [
   { name: "Excluded: gross error", sign: "✖", marker: { color: COLOURS.red, size: 7, symbol: "x" } },
   { name: "Excluded: edited or barred", sign: "□", marker: { color: COLOURS.ink, size: 7, symbol: "square-open" } },
   { name: "Imputed", sign: "◆", marker: { color: COLOURS.orange, size: 6, symbol: "diamond" } },
+  { name: "Reported", sign: "●", marker: { color: COLOURS.blue, size: 5.5, opacity: 0.65 } },
 ];
+
+/** The chosen record: where it stands, and where it stood as reported or is likely to belong. */
+const MARKS = {
+  own: { sign: "◉", marker: { color: COLOURS.ink, size: 17, symbol: "circle-open-dot", line: { width: 2.5 } } },
+  reported: { sign: "✕", marker: { color: COLOURS.red, size: 13, symbol: "x-thin-open", line: { width: 2.5 } } },
+  likely: { sign: "★", marker: { color: COLOURS.green, size: 14, symbol: "star" } },
+};
 
 const LINES = {
   ratio: { name: "Ratio", line: { color: COLOURS.navy, width: 1.6 } },
@@ -35,7 +43,7 @@ function logScale(values) {
   const signed = values.some((value) => value <= 0);
   const least = Math.floor(Math.log10(sizes[signed ? Math.floor(sizes.length / 50) : 0] ?? 1));
   const to = signed ? (value) => Math.asinh(5 * value / 10 ** least) / Math.LN10 : Math.log10;
-  const range = padded(values.map(to));
+  const range = padded(values.map(to), 0.06);
   const span = range[1] - range[0], ticks = signed ? [0] : [];
   const step = Math.ceil(span / 7), multiples = span < 2.6 ? [1, 2, 5] : [1];
   for (let power = least + (signed ? step - 1 : 0); power <= Math.log10(sizes.at(-1) ?? 1) + 1; power += step) {
@@ -60,7 +68,7 @@ function linesOf(fit, parent, [least, most]) {
   };
 }
 
-function scatter(place, fit, points, lines, x, y) {
+function scatter(place, fit, points, marks, lines, x, y) {
   const traces = ROLES.flatMap((role, n) => {
     const own = points.filter((point) => point.role === n);
     const text = own.map(({ id, x, y }) =>
@@ -72,6 +80,12 @@ function scatter(place, fit, points, lines, x, y) {
   for (const [key, line] of Object.entries(lines)) {
     if (line) traces.push({ ...LINES[key], mode: "lines", hoverinfo: "skip", x: line.map(([a]) => x.to(a)), y: line.map(([, b]) => y.to(b)) });
   }
+  const at = (some) => ({ x: some.map((mark) => x.to(mark.x)), y: some.map((mark) => y.to(mark.y)) });
+  if (marks[1]) traces.push({ ...at(marks), mode: "lines", hoverinfo: "skip", line: { color: COLOURS.ink, width: 1 } });
+  for (const mark of marks) {
+    const hovertext = `<b>${plain(mark.name)}</b><br>${plain(fit.predictor)} ${number(mark.x)}<br>${plain(fit.target)} ${number(mark.y)}`;
+    traces.push({ ...at([mark]), name: plain(mark.name), meta: mark.kind, mode: "markers", marker: MARKS[mark.kind].marker, hovertext, hoverinfo: "text" });
+  }
   const fence = { type: "line", line: LINES.fence.line, x0: 0, x1: 1, y0: 0, y1: 1 };
   const heights = fit.fence_y == null ? [] : [fit.fence_y, -fit.fence_y].map(y.to).filter(Number.isFinite);
   const shapes = heights.map((at) => ({ ...fence, xref: "paper", y0: at, y1: at }));
@@ -81,30 +95,34 @@ function scatter(place, fit, points, lines, x, y) {
 }
 
 /** Draws y against x twice, and gives the lines that it drew. */
-function plotFit(fit, parent, points) {
-  const edge = fit.fence_x ?? Math.max(...points.map((point) => point.x), 0);
-  const xs = points.length ? points.map((point) => point.x) : [(edge || 1) / 100, 3 * (edge || 1)];
+function plotFit(fit, parent, points, marks) {
+  const all = [...points, ...marks];
+  const edge = fit.fence_x ?? Math.max(...all.map((point) => point.x), 0);
+  const xs = all.length ? all.map((point) => point.x) : [(edge || 1) / 100, 3 * (edge || 1)];
   if (edge) xs.push(edge);
-  const lines = linesOf(fit, parent, [Math.min(...xs), Math.max(...xs)]);
-  const ys = points.length ? points.map((point) => point.y) : xs.map((x) => x * (fit.ratio ?? parent?.ratio ?? 1));
+  const positive = xs.filter((x) => x > 0);
+  const lines = linesOf(fit, parent, [Math.min(...positive), Math.max(...positive)]);
+  const ys = all.length ? all.map((point) => point.y) : xs.map((x) => x * (fit.ratio ?? parent?.ratio ?? 1));
   ys.push(fit.fence_y ?? ys[0]);
-  scatter(byId("plot-all"), fit, points, lines, logScale(xs), logScale(ys));
+  scatter(byId("plot-all"), fit, points, marks, lines, logScale(xs), logScale(ys));
 
   const right = fit.fence_x == null ? Math.max(...xs) : 1.25 * fit.fence_x;
-  const near = points.filter((point) => point.x <= right && Math.abs(point.y) <= 1.25 * (fit.fence_y ?? Infinity));
+  const near = all.filter((point) => point.x <= right && Math.abs(point.y) <= 1.25 * (fit.fence_y ?? Infinity));
   const heights = [0, ...near.map((point) => point.y), 1.15 * (fit.fence_y ?? 0), (fit.ratio ?? 0) * right];
   const y = linearScale(Math.min(...heights), Math.max(...heights));
-  scatter(byId("plot-inside"), fit, points, linesOf(fit, parent, [right / 1e4, right]), linearScale(0, right), y);
+  scatter(byId("plot-inside"), fit, points, marks, linesOf(fit, parent, [right / 1e4, right]), linearScale(0, right), y);
   return { ...lines, fence: fit.fence_x != null || fit.fence_y != null };
 }
 
-function legend(points, lines, lowWeight) {
+function legend(points, marks, lines, lowWeight) {
   const roles = ROLES.filter((_, n) => points.some((point) => point.role === n)).map(({ name, sign, marker }) =>
     element("span", {}, element("i", { style: `color: ${marker.color}` }, sign), name, name === "Down-weighted" && ` (below ${lowWeight})`));
   const styles = { dot: "dotted", dash: "dashed" };
   const drawn = Object.entries(LINES).filter(([key]) => lines[key]).map(([, { name, line }]) =>
     element("span", {}, element("i", { className: "line", style: `border-top: 2px ${styles[line.dash] ?? "solid"} ${line.color}` }), name));
-  return [...roles, ...drawn];
+  const marked = marks.map(({ kind, name }) =>
+    element("b", {}, element("i", { style: `color: ${MARKS[kind].marker.color}` }, MARKS[kind].sign), name));
+  return [...marked, ...roles, ...drawn];
 }
 
 /** `family` has { domain, fit, own, head }; the head's ratio is drawn as a line too. */

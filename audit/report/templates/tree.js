@@ -20,40 +20,58 @@ function countColumns() {
     { title: "Businesses", value: due },
     { title: "Reported", value: (cell) => cell.reported },
     { title: "Imputed", value: (cell) => cell.imputed },
+    { title: "Corrected", value: (cell) => cell.corrected },
     { title: "Unfilled", value: (cell) => cell.unfilled },
     { title: "Imputed, by count", value: (cell) => (due(cell) ? cell.imputed / due(cell) : null), show: (rate) => percent(rate), meter: true },
   ];
 }
 
 class Tree {
-  constructor(tables, columns, onChoice = () => {}) {
+  name = "domains";
+
+  constructor(tables, columns) {
     this.domains = rowsOf(tables.domains);
-    for (const domain of this.domains) {
+    for (const [place, domain] of this.domains.entries()) {
       domain.parent = this.domains[domain.parent]; // a parent comes before its children
-      Object.assign(domain, { label: `${domain.level}:${domain.code}`, children: [], cells: new Map() });
+      Object.assign(domain, { place, label: `${domain.level}:${domain.code}`, children: [], cells: new Map() });
       domain.parent?.children.push(domain);
     }
     for (const cell of rowsOf(tables.cells)) this.domains[cell.place].cells.set(cell.target, cell);
+    this.byLabel = new Map(this.domains.map((domain) => [domain.label, domain]));
     this.columns = [{ title: "Domain" }, ...columns];
-    this.onChoice = onChoice;
-    this.chosen = this.domains[0];
-    this.open = new Set([this.chosen]);
-    this.order = { column: this.columns[0], sign: 1 };
-    this.most = PAGE;
+    this.open = new Set([this.domains[0]]);
 
     byId("target").append(...tables.targets.map(({ name }) => new Option(name, name)));
     const levels = new Set(this.domains.slice(1).map((domain) => domain.level));
     byId("level").append(...[...levels].map((level) => new Option(`all of level ${level}`, level)));
-    byId("target").onchange = () => this.choose(this.chosen);
-    byId("level").onchange = byId("search").oninput = () => this.restart();
-    this.render();
+    byId("target").onchange = () => view.change(this, { target: this.target, predictor: "" });
+    for (const key of ["level", "search"]) byId(key).oninput = () => this.restart({ [key]: byId(key).value });
+    byId("tree-more").onclick = () => {
+      const next = this.most;
+      view.change(this, { rows: next + PAGE });
+      byId("tree").tBodies[0].rows[next].querySelector("button").focus();
+    };
   }
 
   get target() { return byId("target").value; }
 
-  get flat() { return Boolean(byId("level").value || byId("search").value.trim()); }
+  get filtered() { return Boolean(byId("level").value || byId("search").value.trim()); }
 
   cell(domain) { return domain.cells.get(this.target); }
+
+  show({ target = "", level = "", search = "", domain, sort, rows }) {
+    choose(byId("target"), target);
+    choose(byId("level"), level);
+    byId("search").value = search;
+    const [place, sign] = orderOf(sort);
+    this.order = { column: this.columns[place] ?? this.columns[0], sign };
+    this.most = Math.max(Number(rows) || 0, PAGE);
+    const before = this.chosen;
+    this.chosen = this.byLabel.get(domain) ?? this.domains[0];
+    for (let above = this.chosen.parent; above; above = above.parent) this.open.add(above);
+    this.render();
+    if (this.chosen !== before) this.revealChosen();
+  }
 
   sorted(domains) {
     const { column, sign } = this.order;
@@ -65,7 +83,7 @@ class Tree {
 
   /** Each visible domain, with its depth. */
   visible() {
-    if (!this.flat) {
+    if (!this.filtered) {
       const under = (domain, depth) => [
         [domain, depth],
         ...(this.open.has(domain) ? this.sorted(domain.children).flatMap((child) => under(child, depth + 1)) : []),
@@ -81,22 +99,20 @@ class Tree {
     return this.sorted(this.domains.filter(matches)).map((domain) => [domain, 0]);
   }
 
-  heading(column) {
+  heading(column, place) {
     const current = this.order.column === column;
     const onclick = () => {
-      this.order = { column, sign: current ? -this.order.sign : column.value ? -1 : 1 };
-      this.restart();
-      byId("tree").querySelector("[aria-sort] button").focus();
+      this.restart({ sort: orderText(place, current ? -this.order.sign : column.value ? -1 : 1) });
     };
     const ariaSort = current ? (this.order.sign > 0 ? "ascending" : "descending") : null;
-    return element("th", { className: column.value ? "n" : "", ariaSort }, element("button", { onclick }, column.title));
+    return element("th", { className: column.value ? "n" : "", ariaSort }, element("button", { id: `tree-head-${place}`, onclick }, column.title));
   }
 
   row(domain, depth) {
     const cell = this.cell(domain);
-    const folds = !this.flat && domain.children.some((child) => this.cell(child));
+    const folds = !this.filtered && domain.children.some((child) => this.cell(child));
     const name = element(
-      "button", { className: "domain", ariaExpanded: folds ? String(this.open.has(domain)) : null },
+      "button", { id: `tree-row-${domain.place}`, className: "domain", ariaExpanded: folds ? String(this.open.has(domain)) : null },
       ...(domain.parent
         ? [element("span", { className: "level" }, `${domain.level}:`), element("b", {}, domain.code), " ", domain.name]
         : [element("b", {}, "All businesses")]),
@@ -109,43 +125,36 @@ class Tree {
     });
     const onclick = () => {
       if (folds && !(domain === this.chosen && this.open.delete(domain))) this.open.add(domain);
-      this.choose(domain);
-      byId("tree").querySelector(".chosen button").focus({ preventScroll: true });
+      this.render();
+      byId(name.id).focus({ preventScroll: true });
+      view.change(this, { domain: domain.label, record: "" });
     };
     const first = element("td", { style: `padding-left: ${0.4 + 1.1 * depth}rem` }, name);
     return element("tr", { className: domain === this.chosen ? "chosen" : "", onclick }, first, figures);
   }
 
-  restart() {
-    this.most = PAGE;
-    this.render();
+  restart(values) {
+    view.change(this, { ...values, rows: "" });
     byId("tree").parentNode.scrollTop = 0;
   }
 
   render() {
-    const table = byId("tree"), visible = this.visible();
+    const table = byId("tree"), visible = this.visible(), more = visible.length > this.most;
     table.caption.textContent = this.target;
-    table.tHead.replaceChildren(element("tr", {}, this.columns.map((column) => this.heading(column))));
+    table.tHead.replaceChildren(element("tr", {}, this.columns.map((column, place) => this.heading(column, place))));
     table.tBodies[0].replaceChildren(...visible.slice(0, this.most).map((entry) => this.row(...entry)));
-    const more = () => { this.most += PAGE; this.render(); };
-    const note = visible.length > this.most
-      ? [`The first ${number(this.most)} of ${number(visible.length)} domains. `, element("button", { className: "screen", onclick: more }, "Show more")]
-      : [visible.length ? "" : "No domain matches."];
-    byId("tree-note").replaceChildren(...note);
+    byId("tree-filter").textContent = filterText({ Level: byId("level").value, Search: byId("search").value.trim() });
+    byId("tree-note").textContent = more
+      ? `The first ${number(this.most)} of ${number(visible.length)} domains.`
+      : visible.length ? "" : "No domain matches.";
+    byId("tree-more").hidden = !more;
   }
 
-  choose(domain) {
-    this.chosen = domain;
-    for (let above = domain.parent; above; above = above.parent) this.open.add(above);
-    this.render();
-    this.onChoice(domain);
-  }
-
-  /** Choose a domain from outside the table, and bring its row into view. */
-  reveal(domain) {
-    byId("level").value = byId("search").value = "";
-    this.choose(domain);
+  revealChosen() {
     const row = byId("tree").querySelector(".chosen"), box = byId("tree").parentNode;
-    if (row) box.scrollTop = row.offsetTop - box.clientHeight / 2;
+    const top = row?.offsetTop - box.scrollTop;
+    if (top < byId("tree").tHead.offsetHeight || top > box.clientHeight - row?.offsetHeight) {
+      box.scrollTop = row.offsetTop - box.clientHeight / 2;
+    }
   }
 }
