@@ -29,7 +29,8 @@ def _records(subject: Subject, rows: list[int]) -> dict[int, Row]:
     subject.connection.register("named", pa.table({"row": pa.array(rows, pa.int64())}))
     amounts = ", ".join(as_shown(name(column)) for column in subject.columns)
     found = subject.rows(f"""
-        SELECT __row AS row, __id AS id, __level AS level, __domain AS domain, [{amounts}] AS amounts
+        SELECT __row AS row, __id AS id, __level AS level, __domain AS domain,
+            [{amounts}] AS amounts
         FROM inputs SEMI JOIN named ON named.row = __row""")
     return {record["row"]: record | {"notes": {}} for record in found}
 
@@ -59,10 +60,10 @@ def _parents(subject: Subject) -> dict[str, str]:
 
 
 def _for_json(value: Any) -> Any:
+    if isinstance(value, float) and not math.isfinite(value):
+        return None
     if isinstance(value, float):
-        return (
-            float(f"{value:.4g}" if abs(value) < 1000 else value) if math.isfinite(value) else None
-        )
+        return round(value) if abs(value) >= 1000 else float(f"{value:.4g}")
     return value[:LONGEST_TEXT] if isinstance(value, str) else value
 
 

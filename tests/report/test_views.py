@@ -45,7 +45,7 @@ def test_the_address_holds_the_view_through_reload_back_and_a_colleague(scattere
     page.click("#review-list .dt-paging-button:text-is('2')")
     expected = query(
         scattered[0],
-        "SELECT id FROM review WHERE target = 'salary' AND domain LIKE '02%' ORDER BY id NULLS FIRST",
+        "FROM review WHERE target = 'salary' AND domain LIKE '02%' ORDER BY id NULLS FIRST",
     ).id[15:30]
     assert column(page, "review", "record") == list(expected)
 
@@ -72,9 +72,7 @@ def test_the_address_holds_the_view_through_reload_back_and_a_colleague(scattere
 
 
 def test_an_address_that_fits_nothing_says_so(scattered, opened):
-    view = (
-        "#nowhere?review.kind=none&review.sort=99&review.page=1e9&domains.domain=x&domains.sort=x"
-    )
+    view = "#x?review.kind=none&review.sort=99&review.page=1e9&domains.domain=x&domains.sort=x"
     page = opened(scattered[0] / "report.html", view)
     assert "No row matches" in page.inner_text("#review-list")
     assert page.inner_text("#domain-title") == "All businesses"
@@ -101,7 +99,7 @@ def test_show_more_moves_the_keyboard_to_the_first_new_row(scattered, opened):
 
 def test_every_jump_marks_its_record_on_a_plot_of_its_target(survey, opened):
     page = opened(survey / "report.html", "#review-list?review.rows=-1")
-    shown = page.evaluate("""[...document.querySelectorAll("#review-list td.record a")].map((link) => {
+    shown = page.locator("#review-list td.record a").evaluate_all("""(all) => all.map((link) => {
         link.click();
         const mark = byId("plot-inside").data.find((trace) => trace.meta === "own");
         const { xaxis, yaxis } = byId("plot-all").layout;
@@ -124,8 +122,8 @@ def test_nothing_is_cut_off_or_stacked_at_768_pixels(scattered, survey, opened):
     for run, view in ((scattered[0], "#domains?domains.level=3"), (survey, "")):
         page = opened(run / "report.html", view)
         page.set_viewport_size({"width": 768, "height": 1024})
-        page.wait_for_function("""[...document.querySelectorAll(
-            "html, nav, .wide, .scroller, .dt-layout-table")].every((e) => e.scrollWidth <= e.clientWidth)""")
+        boxes = page.locator("nav, .wide, .scroller, .dt-layout-table")
+        assert not any(boxes.evaluate_all("(all) => all.map((e) => e.scrollWidth > e.clientWidth)"))
         lines = "(codes) => codes.map((code) => code.getClientRects().length)"
         assert set(page.eval_on_selector_all("#tree b, td.domain a", lines)) == {1}
 

@@ -100,7 +100,7 @@ class Panel {
     Object.assign(this, { sample, listed, weighted: tables.weighted });
     this.predictors = new Map(tables.targets.map(({ name, predictors }) => [name, predictors]));
     const columns = [
-      ...countColumns(),
+      ...countColumns(tables.cells),
       { title: "Imputed, share of total", value: (cell) => cell.share, show: (share) => percent(share, 1), meter: true },
       {
         title: "Total", value: (cell) => cell.total,

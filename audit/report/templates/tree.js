@@ -15,12 +15,12 @@ function rowsOf(columns) {
 const due = (cell) => cell.reported + cell.imputed + cell.corrected + cell.unfilled;
 
 /** A column sorts by `value`, and shows it through `show`. */
-function countColumns() {
+function countColumns({ corrected }) {
   return [
     { title: "Businesses", value: due },
     { title: "Reported", value: (cell) => cell.reported },
     { title: "Imputed", value: (cell) => cell.imputed },
-    { title: "Corrected", value: (cell) => cell.corrected },
+    ...(corrected.some(Boolean) ? [{ title: "Corrected", value: (cell) => cell.corrected }] : []),
     { title: "Unfilled", value: (cell) => cell.unfilled },
     { title: "Imputed, by count", value: (cell) => (due(cell) ? cell.imputed / due(cell) : null), show: (rate) => percent(rate), meter: true },
   ];
@@ -114,7 +114,7 @@ class Tree {
     const name = element(
       "button", { id: `tree-row-${domain.place}`, className: "domain", ariaExpanded: folds ? String(this.open.has(domain)) : null },
       ...(domain.parent
-        ? [element("span", { className: "level" }, `${domain.level}:`), element("b", {}, domain.code), " ", domain.name]
+        ? [element("span", { className: "level" }, `${domain.level}:`), element("wbr"), element("b", {}, domain.code), " ", domain.name]
         : [element("b", {}, "All businesses")]),
       " ", cell.status && cell.status !== "complete" && element("span", { className: `tag ${cell.status}` }, cell.status),
     );
