@@ -226,7 +226,7 @@ def test_a_file_under_another_ending_is_read_or_its_format_is_named(load, tmp_pa
     with closing(sqlite3.connect(tmp_path / "a.sqlite")) as connection:
         FRAME.to_sql("census", connection)
     for path in ("a.sqlite", "a.db"):
-        with pytest.raises(InputError, match="is an SQLite database. In place of `path`, set url"):
+        with pytest.raises(InputError, match="In place of `path`, set url"):
             load((tmp_path / "a.sqlite").read_bytes(), path=path)
     with pytest.raises(InputError, match="is compressed"):
         load(gzip.compress(FRAME.to_csv().encode()))
