@@ -1,124 +1,144 @@
-"""A first configuration for an extract, proposed from its contents."""
+"""A first configuration for an extract, proposed from a sample of its records."""
 
 import os
 import re
 from collections.abc import Mapping, Sequence
-from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from ratiocore.errors import InputError, some, suggestion
 from ratiocore.names import ALL, PREVIOUS, status_of
 from ratiocore.settings.parsing import parse
-from ratiocore.settings.target import MOST_NEGATIVES
 from ratioflow.intake.config.document import Config, Document, Operation, Source
-from ratioflow.intake.database import Connection, connect, name
-from ratioflow.intake.load.header import named_columns
-from ratioflow.intake.load.ingest import ingest, unload
-from ratioflow.intake.load.labels import Labelled, LabelledAmountsError
-from ratioflow.intake.propose import roles
-from ratioflow.intake.propose.roles import Sample
-from ratioflow.intake.sources.formats import open_table
-from ratioflow.intake.sources.table import Reading, key
+from ratioflow.intake.database import connect
+from ratioflow.intake.load.ingest import ingest
+from ratioflow.intake.propose import hints
+from ratioflow.intake.propose.amounts import judge, may_be_amount
+from ratioflow.intake.propose.balances import Sum, find_sums
+from ratioflow.intake.propose.columns import Sampled
+from ratioflow.intake.propose.design import Weights, find_strata, find_weights
+from ratioflow.intake.propose.keys import Key, find_key
+from ratioflow.intake.propose.levels import WORTH_CROSSING, Classification, find_levels
+from ratioflow.intake.propose.missing import DASH, Marks, find_marks
+from ratioflow.intake.propose.sampling import Sample, draw
+from ratioflow.intake.propose.targets import Target, choose_targets, mostly_blank, plan_target
+from ratioflow.intake.sources.table import key
 
-MOST_AMOUNTS = 100  # reading each takes DuckDB megabytes, however few the records
-MOST_TARGETS = 12
-MOST_PREDICTORS = 3
-
-Values = NDArray[np.float64]
-
-
-@dataclass(frozen=True)
-class Tally:
-    """One amount, counted over the whole extract."""
-
-    reported: int
-    gaps: int
-    negatives: int
-
-    @property
-    def signed(self) -> bool:
-        return self.negatives > MOST_NEGATIVES * self.reported
+MOST_AMOUNTS = 100
+MOST_CODES = 100
+MOST_RATIOS = 12
+MOST_LABEL_ROWS = 5
+CHECKED_CELLS = 200_000
+"""An extract of this size is also loaded as a run would load it."""
 
 
 @dataclass(frozen=True)
 class Proposal:
-    """The tables of a configuration, and what its comments tell."""
+    """What each column was taken for."""
 
-    extract: dict[str, Any]
-    levels: list[dict[str, Any]]
-    rules: list[dict[str, Any]]
-    rows: int
-    tallies: dict[str, Tally]
-    other_codes: list[str]
-    symbols: list[str]
-    """Short texts, such as X, that stand in amounts and may be missing-value codes."""
-    labelled: Sequence[Labelled]
-    warnings: list[str]
+    given: dict[str, Any]
+    """The settings of [extract] that come from the user."""
+    sample: Sample
+    key: Key
+    amounts: list[Sampled]
+    marks: dict[str, Marks]
+    """For each of the amounts."""
+    weights: Weights
+    strata: list[Sampled]
+    classification: Classification
+    targets: list[Target]
+    sums: list[Sum]
+    unrelated: list[Sampled]
+    """Columns that are spread like amounts but do not grow with them."""
+    blank: list[Sampled]
+    """Amounts that are not imputed, because their blanks may mean 0."""
+    unread: list[Sampled]
+    """Amounts beyond MOST_AMOUNTS."""
+
+    @property
+    def document(self) -> dict[str, Any]:
+        """The configuration's tables."""
+        return {
+            "extract": self._extract(),
+            "level": self._levels(),
+            "impute": [target.settings for target in self.targets],
+            "balance": [balance(one) for one in self.sums if not one.short],
+        }
+
+    @property
+    def symbols(self) -> list[str]:
+        """Those that are taken for gaps. In a file without zeros, a dash may well be one."""
+        found = sorted({symbol for marks in self.marks.values() for symbol in marks.symbols})
+        zeros = any((amount.reported == 0).any() for amount in self.amounts)
+        return [symbol for symbol in found if zeros or not DASH.fullmatch(symbol)]
+
+    def _extract(self) -> dict[str, Any]:
+        ids = [column.name for column in self.key.columns]
+        ids += [self.key.period.name] if self.key.period else []
+        real = {
+            name: [found.value for found in marks.labelled if found.seems_an_amount]
+            for name, marks in self.marks.items()
+        }
+        found = {
+            "id": ids if ids[1:] else ids[0],
+            "weight": self.weights.chosen and self.weights.chosen.name,
+            "strata": [column.name for column in self.strata],
+            "missing": self.symbols,
+            "missing_in": {name: marks.gaps for name, marks in self.marks.items() if marks.gaps},
+            "amounts_in": {name: values for name, values in real.items() if values},
+        }
+        return self.given | {setting: value for setting, value in found.items() if value}
+
+    def _levels(self) -> list[dict[str, Any]]:
+        tables: list[dict[str, Any]] = []
+        taken = {ALL}
+        for level in self.classification.levels:
+            title = level.code.name.replace(":", " ")
+            if numbered := re.fullmatch(r"level[_ ]?(\d[\d_.]*)", title, re.IGNORECASE):
+                title = numbered[1].replace("_", ".")
+            title += f"_{level.prefix}" if level.prefix else ""
+            while title.casefold() in taken:
+                title += "_"
+            taken.add(title.casefold())
+            prefix = {"prefix": level.prefix} if level.prefix else {}
+            tables.append({"name": title, "column": level.code.name, **prefix})
+        if self.classification.cross and self.classification.gain >= WORTH_CROSSING:
+            tables[-1]["cross"] = [self.classification.cross.name]
+        return tables
+
+
+def balance(one: Sum) -> dict[str, Any]:
+    """A [[balance]] table."""
+    return {"parts": one.parts, "total": one.total}
 
 
 def propose(files: Sequence[Path], destination: Path, stated: Mapping[str, object]) -> Proposal:
-    """`stated` has the settings of [extract] that the user gave."""
+    """`stated` has the settings of [extract] that the user gave. With no files, it has a `url`."""
     listed = [_path(file, destination.parent) for file in files]
-    extract: dict[str, Any] = {"path": listed if listed[1:] else listed[0], "id": "", **stated}
-    source = parse(Source, extract, "options")
+    path = {"path": listed if listed[1:] else listed[0]} if files else {}
+    given: dict[str, Any] = {**path, **stated, "id": stated.get("id", "")}
+    any_target = {"target": "?", "last_resort": "median"}
+    draft = _config(destination, {"extract": given, "impute": [any_target]})
+    origin = str(files[0]) if files else "The query's result"
     with (
         TemporaryDirectory(prefix="ratioflow-") as folder,
         connect(spill=Path(folder), memory_limit=Operation().ample_memory) as connection,
     ):
-        samples = _sample(files[0], source, connection, Path(folder))
-        extract["id"] = _id(files[0], samples, source.id)
-        others = [column for column in samples if column.name != extract["id"] and column.counts]
-        amounts = [c.name for c in others if c.is_amount and not c.name.startswith(PREVIOUS)]
-        if not amounts:
-            raise InputError(f"{files[0]} has no column of amounts. Check that it is the extract.")
-        amounts, unread = amounts[:MOST_AMOUNTS], amounts[MOST_AMOUNTS:]
-
-        def load() -> int:
-            rule = {"target": amounts[0], "last_resort": "median"}
-            draft = parse(Document, {"extract": extract, "impute": [rule]}, "options")
-            config = Config(destination, "", draft)
-            return ingest(config, list(files), connection, Path(folder), amounts).rows
-
-        labelled: Sequence[Labelled] = []
-        try:
-            rows = load()
-        except LabelledAmountsError as asked:
-            labelled = asked.found
-            extract |= _meanings(labelled)
-            unload(connection)
-            rows = load()
-        tallies = _tallies(connection, amounts)
-        values = _values(connection, amounts, rows)
-        symbols, warnings = _symbols(connection), _warnings(connection, extract["id"])
-    if labelled:
-        columns = some(dict.fromkeys(found.column for found in labelled))
-        warnings.append(f"Values of {columns} have labels. Check what was made of each.")
-    if unread:
-        warnings.append(
-            f"Only the first {MOST_AMOUNTS} amounts were considered, not {some(unread)}."
-        )
-    codes = [column for column in others if column.is_code and len(column.counts) > 1]
-    chain = roles.choose_levels(codes)
-    rules = [_rule(target, tallies, values) for target in _targets(samples, tallies)]
-    unused = [code.name for code in codes if not any(code is level for level in chain)]
-    return Proposal(
-        extract, _levels(chain), rules, rows, tallies, unused, symbols, labelled, warnings
-    )
+        sample = draw(files, draft, connection, Path(folder))
+        ids = _stated_ids(origin, sample, draft.settings.extract)
+        proposal = _judge(origin, sample, given, ids)
+        config = _config(destination, proposal.document)
+        if files and sample.whole and sample.size * len(sample.columns) <= CHECKED_CELLS:
+            ingest(config, list(files), connection, Path(folder))  # names totals and notes
+    return proposal
 
 
-def _meanings(labelled: Sequence[Labelled]) -> dict[str, dict[str, list[float]]]:
-    """The settings that say which labelled values are gaps, and which are amounts."""
-    settings: dict[str, dict[str, list[float]]] = {}
-    for found in labelled:
-        setting = settings.setdefault("amounts_in" if found.seems_an_amount else "missing_in", {})
-        setting.setdefault(found.column, []).append(found.value)
-    return settings
+def _config(path: Path, document: dict[str, Any]) -> Config:
+    return Config(path, "", parse(Document, document, "options"))
 
 
 def _path(file: Path, folder: Path) -> str:
@@ -128,111 +148,109 @@ def _path(file: Path, folder: Path) -> str:
     return Path(os.path.relpath(whole, folder.resolve()) if near else whole).as_posix()
 
 
-def _sample(path: Path, source: Source, connection: Connection, scratch: Path) -> list[Sample]:
-    with ExitStack() as cleanup:
-        known = [source.id] if source.id else []
-        table = open_table(path, Reading(source, known, connection, scratch, cleanup))
-        samples = roles.sample(connection, table, named_columns(table, []))
-    if not samples:
-        raise InputError(f"{path} has a header but no records. Check that it was delivered whole.")
-    return samples
+def _stated_ids(origin: str, sample: Sample, source: Source) -> list[Sampled]:
+    columns = {key(column.name): column for column in sample.columns}
+    stated = [name for name in source.id_columns if name]
+    for name in stated:
+        if key(name) not in columns:
+            known = [column.name for column in sample.columns]
+            raise InputError(f"{origin} has no column '{name}'. {suggestion(name, known)}")
+    return [columns[key(name)] for name in stated]
 
 
-def _id(path: Path, samples: Sequence[Sample], stated: str) -> str:
-    names = {key(column.name): column.name for column in samples}
-    if stated and key(stated) not in names:
-        raise InputError(f"{path} has no column '{stated}'. {suggestion(stated, names.values())}")
-    if stated:
-        return names[key(stated)]
-    if chosen := roles.choose_id(samples):
-        return chosen.name
-    raise InputError(f"{path}: no column identifies each record. Add one, or name it with --id.")
+def _judge(origin: str, sample: Sample, given: dict[str, Any], ids: list[Sampled]) -> Proposal:
+    columns = [column for column in sample.columns if column.distinct and column not in ids]
+    _refuse_label_rows(origin, columns)
+    numeric = [c for c in columns if may_be_amount(c) and not c.name.startswith(PREVIOUS)]
+    marks = find_marks(numeric)
+    cleaned = [column.without(marks[column.name].among(column)) for column in numeric]
+    cleaned = [column for column in cleaned if len(column.reported)]
+    if not cleaned or not (judged := judge(cleaned)).amounts:
+        raise InputError(f"{origin} has no column of amounts. Check that it is the extract.")
 
+    def others(*taken: Sampled | None) -> list[Sampled]:
+        names = {column.name for column in taken if column}
+        return [column for column in columns if column.name not in names]
 
-def _tallies(connection: Connection, amounts: Sequence[str]) -> dict[str, Tally]:
-    counts = (
-        f"[count({a}), count(*) - count({a}), count(if({a} < 0, 1, NULL))]"
-        for a in map(name, amounts)
+    weights = find_weights(others(*judged.amounts), judged.size)
+    designed = [weights.chosen, *weights.doubtful, *weights.probabilities]
+    free = {column.name for column in others(*designed)}
+    # An item that is seldom above 0 shows itself only as a part of a sum.
+    ranked = [*judged.amounts, *judged.unsure, *cleaned]
+    summable = set([c for c in dict.fromkeys(ranked) if c.name in free][:MOST_AMOUNTS])
+    sums = find_sums([column for column in cleaned if column in summable])
+    summed = {name for one in sums for name in one.columns}
+    unrelated = [c for c in judged.unsure if c.name in free and c.name not in summed]
+    amounts = [c for c in cleaned if c in summable and (c in judged.amounts or c.name in summed)]
+
+    rest = others(*amounts, *judged.amounts, weights.chosen)
+    found = find_key(rest, sample.columns[0], sample.whole, ids)
+    if found is None:
+        raise InputError(
+            f"{origin}: no column, and no two or three, tell the records apart. Remove any lines "
+            "that are repeated or are no businesses; or add an id, and name it with --id."
+        )
+    unrelated = [column for column in unrelated if column.name not in found.names]
+
+    balances = [one for one in sums if not one.short]
+    blank = [c for c in amounts if c.name not in summed and mostly_blank(c, amounts)]
+    chosen = choose_targets(_without_clashes(amounts, blank, sample), balances)
+    targets = [plan_target(column, amounts, balances) for column in chosen]
+
+    codes = [c for c in others(*amounts, *unrelated, *designed, found.period) if _is_code(c)]
+    codes = sorted(codes, key=lambda code: not code.called(hints.INDUSTRY))[:MOST_CODES]
+    # The first part of a key is the firm, and no class of firms.
+    codes = [c for c in codes if c not in found.columns or c.distinct < found.widest]
+    ratios = [ratio for target in targets for ratio in target.ratios]
+    return Proposal(
+        given=given,
+        sample=sample,
+        key=found,
+        amounts=amounts,
+        marks={column.name: marks[column.name] for column in amounts},
+        weights=weights,
+        strata=find_strata(weights.chosen, codes) if weights.chosen else [],
+        classification=find_levels(codes, ratios[:: len(ratios) // MOST_RATIOS + 1], judged.size),
+        targets=targets,
+        sums=sums,
+        unrelated=unrelated,
+        blank=blank,
+        unread=[column for column in judged.amounts if column not in summable],
     )
-    found = connection.execute(f"SELECT {', '.join(counts)} FROM records").fetchall()[0]
-    return {amount: Tally(*tally) for amount, tally in zip(amounts, found, strict=True)}
 
 
-def _values(connection: Connection, amounts: Sequence[str], rows: int) -> dict[str, Values]:
-    columns = ", ".join(f"coalesce({name(amount)}, 'nan')" for amount in amounts)
-    step = rows // roles.SAMPLE_ROWS + 1
-    query = f"SELECT {columns} FROM records WHERE hash(__row) % {step} = 0"
-    found = connection.execute(query).fetchnumpy().values()
-    return {amount: np.asarray(x, float) for amount, x in zip(amounts, found, strict=True)}
+def _is_code(column: Sampled) -> bool:
+    measured = column.numeric and not column.whole and column.share(r"\d\d?(\.\d\d?)?") < 1
+    # In a file of plants, the firm's number is shared by a few records too.
+    fewest = 10 if column.called(hints.ID) and not column.called(hints.INDUSTRY) else 3
+    return column.distinct > 1 and column.repeats >= fewest and not (measured or column.is_time)
 
 
-def _symbols(connection: Connection) -> list[str]:
-    query = """SELECT DISTINCT trim(text) FROM originals
-        WHERE problem = 'unreadable' AND regexp_full_match(trim(text), '\\D{1,4}')
-        ORDER BY ALL LIMIT 5"""
-    return [text for (text,) in connection.execute(query).fetchall()]
+def _refuse_label_rows(origin: str, columns: Sequence[Sampled]) -> None:
+    """Rows under the header with words in most columns of numbers, and no number in any."""
+    numeric = [column for column in columns if column.numeric]
+    rows = 0
+    for row in range(min(MOST_LABEL_ROWS, len(columns[0].which)) if numeric else 0):
+        worded = [c for c in numeric if c.which[row] >= 0 and c.counts[c.which[row]] <= 2]
+        if len(worded) <= len(numeric) / 2 or any(np.isfinite(c.values[row]) for c in numeric):
+            break
+        rows += 1
+    if rows:
+        which = f"{rows} rows under the header hold" if rows > 1 else "row under the header holds"
+        raise InputError(
+            f"{origin}: the {which} words where the records have numbers, as labels or units do. "
+            "Remove every row between the header and the first record."
+        )
 
 
-def _warnings(connection: Connection, id: str) -> list[str]:
-    [(ids, unreadable)] = connection.execute(
-        f"SELECT count(*) - count(DISTINCT {name(id)}), "
-        "(SELECT count(*) FROM originals WHERE problem = 'unreadable') FROM records"
-    ).fetchall()
-    found = {f"Records with a repeated or missing '{id}'": ids, "Unreadable amounts": unreadable}
-    return [f"{what}: {n:,}. `ratioflow check` names the lines." for what, n in found.items() if n]
-
-
-def _levels(chain: Sequence[Sample]) -> list[dict[str, Any]]:
-    levels: list[dict[str, Any]] = []
-    if len(chain) == 1:
-        levels = [{"column": chain[0].name, "prefix": n} for n in roles.prefixes(chain[0])]
-    levels += [{"column": code.name} for code in chain]
-    taken = {ALL}
-    for n, level in enumerate(levels):
-        title = level["column"].replace(":", " ")
-        if numbered := re.fullmatch(r"level[_ ]?(\d[\d_.]*)", title, re.IGNORECASE):
-            title = numbered[1].replace("_", ".")
-        title += f"_{level['prefix']}" if "prefix" in level else ""
-        while title.casefold() in taken:
-            title += "_"
-        taken.add(title.casefold())
-        levels[n] = {"name": title, **level}
-    return levels
-
-
-def _targets(samples: Sequence[Sample], tallies: Mapping[str, Tally]) -> list[str]:
-    """Amounts with gaps; and, while there is room, those in which later extracts may have some."""
-    names = {key(column.name) for column in samples}
-    free = [c for c in samples if c.name in tallies and key(status_of(c.name)) not in names]
-    free = [column for column in free if tallies[column.name].reported]
-    chosen = {column.name for column in free if tallies[column.name].gaps}
-    if len(free) <= MOST_TARGETS or not chosen:
-        headcounts = {c.name for c in free if c.called(roles.HEADCOUNT)}
-        chosen |= set([c.name for c in free if c.name not in headcounts][:MOST_TARGETS])
+def _without_clashes(
+    amounts: Sequence[Sampled], blank: Sequence[Sampled], sample: Sample
+) -> list[Sampled]:
+    names = {key(column.name) for column in sample.columns}
+    free = [column for column in amounts if key(status_of(column.name)) not in names]
     if not free:
         raise InputError(
-            f"Each amount, {some(tallies)}, is empty or has a column NAME_status beside it, "
+            f"Each amount, {some(c.name for c in amounts)}, has a column NAME_status beside it, "
             "which the results need for themselves. Rename or remove those columns."
         )
-    return [column.name for column in free if column.name in chosen or not chosen]
-
-
-def _rule(
-    target: str, tallies: Mapping[str, Tally], values: Mapping[str, Values]
-) -> dict[str, Any]:
-    """Predictors go by the mean distance of log |y/x| from its median."""
-    y = np.abs(values[target])
-    spreads = {}
-    for predictor, x in values.items():
-        both = (x > 0) & (y > 0)
-        enough = both.sum() >= max(min(10, (y > 0).sum() / 2), 1)
-        if enough and predictor != target and not tallies[predictor].signed:
-            logs = np.log(y[both]) - np.log(x[both])
-            spreads[predictor] = np.abs(logs - np.median(logs)).mean()
-    ranked = sorted(spreads, key=spreads.__getitem__)
-    by = ranked[:MOST_PREDICTORS]
-    # The closest predictors are often missing together with the target.
-    left = np.isnan(y) & ~np.any([values[predictor] > 0 for predictor in by], axis=0)
-    by += [p for p in ranked[len(by) :] if (values[p][left] > 0).sum() > left.sum() / 2][:1]
-    rule: dict[str, Any] = {"target": target, **({"by": by} if by else {"last_resort": "median"})}
-    return rule | ({"signed": True} if tallies[target].signed else {})
+    return [column for column in free if column not in blank] or free

@@ -4,6 +4,7 @@ import json
 import shlex
 import sys
 from pathlib import Path
+from textwrap import fill
 from typing import Annotated
 
 import typer
@@ -11,17 +12,22 @@ import typer
 from ratiocore.errors import InputError, some
 
 PANEL = "Set up"
+ROLES = ("id", "period", "weight", "strata")
 
 
 def command(
     extract: Annotated[
-        list[Path], typer.Argument(help="The extract: a file, or several with the same columns.")
-    ],
+        list[Path] | None,
+        typer.Argument(help="The extract: a file, or several with the same columns."),
+    ] = None,
     to: Annotated[
         Path | None, typer.Option(help="Where to write. Default: NAME.toml beside the extract.")
     ] = None,
     force: Annotated[bool, typer.Option("--force", help="Replace an existing file.")] = False,
-    id: Annotated[str | None, typer.Option(help="The column that identifies a record.")] = None,
+    id: Annotated[
+        list[str] | None,
+        typer.Option(help="The column that identifies a record. Repeat it for several."),
+    ] = None,
     encoding: Annotated[str | None, typer.Option(help="Such as cp932 or cp1252.")] = None,
     separator: Annotated[str | None, typer.Option(help="The character between fields.")] = None,
     quote: Annotated[
@@ -32,16 +38,34 @@ def command(
     ] = False,
     decimal: Annotated[str | None, typer.Option(help="The decimal mark: . or ,")] = None,
     sheet: Annotated[str | None, typer.Option(help="The sheet of a workbook.")] = None,
-    table: Annotated[str | None, typer.Option(help="The table of a DuckDB file.")] = None,
+    table: Annotated[str | None, typer.Option(help="The table of a database.")] = None,
+    url: Annotated[str | None, typer.Option(help="A database to read, in place of a file.")] = None,
+    query: Annotated[str | None, typer.Option(help="The SELECT that gives the records.")] = None,
+    password_env: Annotated[
+        str | None, typer.Option(help="The environment variable with the database's password.")
+    ] = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False,
 ) -> None:
     """Write a commented configuration, proposed from the extract's contents."""
+    from ratioflow.intake.config.passwords import passwords_in
     from ratioflow.intake.propose.proposal import propose
-    from ratioflow.intake.propose.template import render
+    from ratioflow.intake.propose.questions import questions
+    from ratioflow.intake.propose.template import records, render
 
+    extract = extract or []
+    if bool(extract) == bool(url):
+        raise InputError("Name the extract's file, or a database with --url; one of the two.")
+    if url and passwords_in(url):
+        raise InputError(
+            "--url holds a password, which would be written to the configuration. Put it in an "
+            "environment variable, and name that with --password-env."
+        )
     destination = _destination(extract, to, force)
     options = {
-        "id": id,
+        "url": url,
+        "query": query,
+        "password_env": password_env,
+        "id": id or None,
         "encoding": encoding,
         "separator": separator,
         "quote": quote,
@@ -54,30 +78,44 @@ def command(
     try:
         proposal = propose(extract, destination, stated)
     except InputError as error:
-        flags = [f"--{option}" for option in options if f"`{option}" in str(error)]
+        flags = [
+            f"--{option.replace('_', '-')}" for option in options if f"`{option}" in str(error)
+        ]
         raise InputError(f"{error} With `init`, use {some(flags)}." if flags else error) from None
+    asked, document = questions(proposal), proposal.document
     destination.parent.mkdir(parents=True, exist_ok=True)
     with destination.open("w" if force else "x", encoding="utf-8") as file:
-        file.write(render(proposal))
-    targets = {rule["target"]: rule.get("by", []) for rule in proposal.rules}
-    levels = [level["name"] for level in proposal.levels]
+        file.write(render(proposal, asked))
+    source = document["extract"]
+    roles = {role: source[role] for role in ROLES if role in source}
+    roles["levels"] = [level["name"] for level in document["level"]]
+    targets = {rule["target"]: rule.get("by", []) for rule in document["impute"]}
     lines = [
-        f"Wrote {destination} from {proposal.rows:,} records.",
-        f"  id: {proposal.extract['id']}",
-        f"  levels: {', '.join(levels) or 'none'}",
-        *(f"  {target} from: {', '.join(by) or 'its median'}" for target, by in targets.items()),
-        *proposal.warnings,
-        f"Read it, then: ratioflow run {shlex.quote(str(destination))}",
+        f"Wrote {destination} from {records(proposal.sample)}.",
+        *(f"  {role}: {_names(names) or 'none'}" for role, names in roles.items()),
+        *(f"  {target} from: {_names(by) or 'its median'}" for target, by in targets.items()),
+        *(f"  {one}, in {one.share:.1%}" for one in proposal.sums if not one.short),
     ]
+    if asked:
+        lines.append("The totals depend on your answers:")
+        lines += [
+            fill(text, 100, initial_indent="  - ", subsequent_indent="    ") for text in asked
+        ]
+    lines.append(f"Read it, then: ratioflow run {shlex.quote(str(destination))}")
     print("\n".join(lines), file=sys.stderr)
     if as_json:
-        found = {"id": proposal.extract["id"], "levels": levels, "targets": targets}
-        print(json.dumps({"config": str(destination), **found, "warnings": proposal.warnings}))
+        found = {**roles, "targets": targets, "balances": document["balance"], "warnings": asked}
+        print(json.dumps({"config": str(destination), **found}))
+
+
+def _names(names: str | list[str]) -> str:
+    return names if isinstance(names, str) else ", ".join(names)
 
 
 def _destination(extract: list[Path], to: Path | None, force: bool) -> Path:
-    default = Path(extract[0].name.removesuffix(".gz")).stem + ".toml"
-    destination = to or extract[0].parent
+    first = extract[0] if extract else Path("extract")
+    default = Path(first.name.removesuffix(".gz")).stem + ".toml"
+    destination = to or first.parent
     if to is None or to.is_dir():
         destination /= default
     if destination.resolve() in [file.resolve() for file in extract]:

@@ -62,7 +62,7 @@ def test_init_sees_through_titles_and_keeps_stated_settings(census, tmp_path, ca
     with pytest.raises(InputError, match="use --encoding"):
         init([path])
     assert proposed(path, encoding="cp1252", as_json=True).extract.encoding == "cp1252"
-    assert '# missing = ["X"]' in path.with_suffix(".toml").read_text()
+    assert load_config(path.with_suffix(".toml")).settings.extract.missing == ("X",)
     assert json.loads(capsys.readouterr().out)["targets"]["sales"] == ['total "costs"', "staff"]
 
 
@@ -104,12 +104,30 @@ def test_init_agrees_with_the_configurations_of_the_real_tables(real_data, tmp_p
         assert settings.extract.id == given["extract"]["id"]
         assert {rule["target"] for rule in given["impute"]} <= set(settings.targets)
         if "level" in given:
-            assert settings.code_columns == [level["column"] for level in given["level"]]
+            assert [level.column for level in settings.level] == [
+                level["column"] for level in given["level"]
+            ]
 
 
-def test_init_considers_the_first_amounts_of_a_wide_extract(census, tmp_path, monkeypatch):
+def test_init_finds_the_balances_of_the_real_forms(real_data, tmp_path):
+    def sums(balances):
+        return {(frozenset(one["parts"]), one["total"]) for one in balances}
+
+    written = {
+        path.with_suffix(".csv"): tomllib.loads(path.read_text())["balance"]
+        for path in (real_data.parent / "forms").glob("*.toml")
+    }
+    written[real_data / "sbs2000.csv"] = [
+        {"parts": ["turnover", "other.rev"], "total": "total.rev"},
+        {"parts": ["total.costs", "profit"], "total": "total.rev"},
+    ]
+    for path, balances in written.items():
+        found = proposal.propose([path], tmp_path / "a.toml", {}).document["balance"]
+        assert sums(found) == sums(balances)
+
+
+def test_init_considers_the_first_amounts_of_a_wide_extract(census, tmp_path, monkeypatch, capsys):
     monkeypatch.setattr(proposal, "MOST_AMOUNTS", 3)
     census.to_csv(tmp_path / "census.csv", index=False)
-    found = proposal.propose([tmp_path / "census.csv"], tmp_path / "census.toml", {})
-    assert list(found.tallies) == ["staff", "sales", 'total "costs"']
-    assert found.warnings == ["Only the first 3 amounts were considered, not profit."]
+    assert "profit" not in proposed(tmp_path / "census.csv").amounts
+    assert "Are totals of 'profit' wanted?" in capsys.readouterr().err
