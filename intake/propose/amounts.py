@@ -26,13 +26,13 @@ class Judged:
     """Each record's mean rank in the amounts."""
 
 
-def may_be_amount(column: Sampled) -> bool:
+def may_be_amount(column: Sampled, first: bool) -> bool:
     """Its own values do not show it to be a date, a share, a serial number or answers."""
     if not column.numeric:
         return False
     if len(column.which) < TOO_FEW:
         named = column.called(hints.ID) or column.called(hints.INDUSTRY)
-        return not (column.is_time or _answers(column) or (named and column.whole))
+        return not (column.is_time or _answers(column) or ((named or first) and column.whole))
     constant = column.distinct == 1 and column.reported[0] != 0
     share = column.reported.min() > 0 and column.reported.max() <= 1
     return not (constant or share or column.is_time or _answers(column) or _serial(column))
@@ -113,10 +113,11 @@ def judge(candidates: Sequence[Sampled]) -> Judged:
 
 
 def _plainest(columns: Sequence[Sampled], sizes: Floats, skewed: Flags) -> int:
-    """The skewed column with many values that grows most closely with another."""
+    """The skewed, widely spread and well filled column that grows closely with another."""
     related = correlations(sizes, sizes)
-    np.fill_diagonal(related, 0)
-    merit = (related.max(axis=1) + 0.1) * np.log1p([column.distinct for column in columns])
+    related[related > 0.9999] = 0  # a column itself, or its square or logarithm
+    spreads = [np.log1p(_spread(column)) * np.log1p(column.distinct) for column in columns]
+    merit = (related.max(axis=1) + 0.1) * spreads * np.isfinite(sizes).mean(axis=1)
     # Replicate weights grow with each other too.
     unnamed = [not column.called(hints.WEIGHT) for column in columns]
     return max(range(len(columns)), key=lambda n: (unnamed[n], skewed[n], merit[n]))

@@ -37,7 +37,7 @@ def find_weights(others: Sequence[Sampled], size: Floats) -> Weights:
         if values.min() > 0 and values.max() <= 1 and not column.whole:
             if column.called(hints.PROBABILITY) or (growth > -FALLS and column.repeats >= 5):
                 probabilities.append(column)
-        elif values.min() >= 0 and (found := _evidence(column, growth)) >= ASK:
+        elif values.min() >= 0 and (found := _evidence(column, growth, others)) >= ASK:
             evidence[column] = found
     ranked = sorted(evidence, key=lambda column: -evidence[column])
     chosen = ranked[0] if ranked and evidence[ranked[0]] >= USE else None
@@ -45,7 +45,7 @@ def find_weights(others: Sequence[Sampled], size: Floats) -> Weights:
     return Weights(chosen, rivals, probabilities)
 
 
-def _evidence(column: Sampled, growth: float) -> int:
+def _evidence(column: Sampled, growth: float, others: Sequence[Sampled]) -> int:
     """A weight is at least 1, falls with size, is shared by a stratum, and is 1 for the largest."""
     values = column.reported
     named = USE * column.called(hints.WEIGHT)
@@ -55,17 +55,22 @@ def _evidence(column: Sampled, growth: float) -> int:
     if values.max() < 2 * (column.distinct if column.whole else values.min()):
         return named
     falls = int(growth < FALLS) + int(growth < FALLS_STEEPLY)
-    if column.whole and not falls:
+    if not falls and (column.whole or column.repeats < 5):
         return named
     shared = int(column.repeats >= 5)
     take_all = int(np.mean(values == 1) > 0.02)
-    return named + falls + shared + take_all + int(falls and not column.whole)
+    # Prices and rates fall with size too, and have neither of these signs.
+    designed = take_all or (falls and shared and find_strata(column, others))
+    measured = int(falls > 0 and not column.whole)
+    return named + min(falls + shared + take_all + measured, USE if designed else ASK)
 
 
 def find_strata(weight: Sampled, codes: Sequence[Sampled]) -> list[Sampled]:
     """The fewest codes that settle the weight."""
     records = len(weight.which)
-    codes = [code for code in codes if code.filled == 1 and code.repeats >= 3]
+    codes = [
+        code for code in codes if code is not weight and code.filled == 1 and code.repeats >= 3
+    ]
     codes = sorted(codes, key=lambda code: -in_commonest(code.which, weight.which + 1))[:MOST_CODES]
     for count in (1, 2, 3) if weight.distinct > 1 else ():
         fitting = {}

@@ -161,7 +161,8 @@ def _stated_ids(origin: str, sample: Sample, source: Source) -> list[Sampled]:
 def _judge(origin: str, sample: Sample, given: dict[str, Any], ids: list[Sampled]) -> Proposal:
     columns = [column for column in sample.columns if column.distinct and column not in ids]
     _refuse_label_rows(origin, columns)
-    numeric = [c for c in columns if may_be_amount(c) and not c.name.startswith(PREVIOUS)]
+    numeric = [c for c in columns if may_be_amount(c, first=c is sample.columns[0])]
+    numeric = [column for column in numeric if not column.name.startswith(PREVIOUS)]
     marks = find_marks(numeric)
     cleaned = [column.without(marks[column.name].among(column)) for column in numeric]
     cleaned = [column for column in cleaned if len(column.reported)]
@@ -176,7 +177,7 @@ def _judge(origin: str, sample: Sample, given: dict[str, Any], ids: list[Sampled
     designed = [weights.chosen, *weights.doubtful, *weights.probabilities]
     free = {column.name for column in others(*designed)}
     # An item that is seldom above 0 shows itself only as a part of a sum.
-    ranked = [*judged.amounts, *judged.unsure, *cleaned]
+    ranked = [*judged.amounts, *judged.unsure, *(c for c in cleaned if c.distinct > 3)]
     summable = set([c for c in dict.fromkeys(ranked) if c.name in free][:MOST_AMOUNTS])
     sums = find_sums([column for column in cleaned if column in summable])
     summed = {name for one in sums for name in one.columns}

@@ -103,6 +103,12 @@ def test_a_weight_and_its_strata_are_known_by_their_values(init):
     assert "Is 'kerroin' the probability of being sampled?" in found["asked"]
 
 
+def test_a_rate_that_falls_with_size_is_only_asked_about(init, rng):
+    frame = firms()
+    found = init(frame.assign(korko=(40 / frame.myynti**0.2 * rng.lognormal(0, 0.1, 600)).round(1)))
+    assert ("weight" in found, "Is 'korko' a design weight?" in found["asked"]) == (False, True)
+
+
 def test_a_weight_in_tonnes_is_an_amount(init, rng):
     frame = firms()
     found = init(frame.assign(weight=(frame.myynti * rng.lognormal(0, 0.5, 600)).round(1)))
