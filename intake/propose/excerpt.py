@@ -1,5 +1,6 @@
 """Some lines of a large text file, taken without reading the rest."""
 
+import codecs
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -31,8 +32,8 @@ def excerpt(path: Path, layout: Layout, size: int) -> Excerpt | None:
     text = Text(path, layout.encoding, "`encoding`")
     if not text.gzipped and path.stat().st_size <= 2 * size:
         return None
-    encoding = text.decoded()[1]
-    if text.gzipped or not "\n".encode(encoding).endswith(b"\n") or b"\0" in "\n".encode(encoding):
+    text.head()  # names a wrong encoding
+    if text.gzipped or "\n".encode(text.decoded()[1]).removeprefix(codecs.BOM_UTF8) != b"\n":
         return _start(text, layout, 2 * size)
     with path.open("rb") as file:
         head = [file.readline(LONGEST_LINE) for _ in range(HEADER_WITHIN)]
@@ -76,11 +77,13 @@ def _stretches(file: BinaryIO, start: int, end: int, size: int) -> Iterator[byte
 
 def _whole_records(lines: Sequence[bytes], layout: Layout) -> list[bytes]:
     """The lines with the usual number of fields. Others are parts of records of several lines."""
-    bare = lines
-    if quote := layout.quote.encode():
-        quoted = re.compile(b"%b[^%b]*%b" % (quote, quote, quote))
-        bare = [quoted.sub(b"", line) for line in lines]
     separators = [separator.encode() for separator in layout.separator or SEPARATORS]
+    bare = lines
+    if q := layout.quote.encode():
+        # A value that is not closed takes the line's end with it. 12" pipes opens none.
+        start = re.escape(b"".join(separators))
+        quoted = re.compile(rb"(?<![^%b]) *%b(?:[^%b]|%b%b)*+%b?" % (start, q, q, q, q, q))
+        bare = [quoted.sub(b"", line) for line in lines]
     shapes = Counter((s, n) for line in bare[::10] for s in separators if (n := line.count(s)))
     if not shapes:
         return []
@@ -88,5 +91,5 @@ def _whole_records(lines: Sequence[bytes], layout: Layout) -> list[bytes]:
     return [
         line
         for line, rest in zip(lines, bare, strict=True)
-        if rest.count(separator) == count and line.endswith(b"\n") and not (quote and quote in rest)
+        if rest.count(separator) == count and rest.endswith(b"\n")
     ]

@@ -2,6 +2,7 @@
 
 import gzip
 import json
+import re
 import sqlite3
 import tomllib
 from contextlib import closing
@@ -284,6 +285,16 @@ def test_a_large_file_is_sampled_from_end_to_end(init, tmp_path, monkeypatch, en
     found = init(path)
     assert (found["levels"], found["missing_in"]) == (["ala"], {"myynti": [-9999]})
     assert " of about 2" in found["text"]
+
+
+def test_a_large_file_is_sampled_however_it_is_written(init, tmp_path, monkeypatch):
+    monkeypatch.setattr(sampling, "MOST_BYTES", 100_000)
+    text = firms(20_000).assign(tuote="é").to_csv(index=False, sep=";", lineterminator="\r\n")
+    (path := tmp_path / "a.csv").write_text("Kysely\n" + text.replace("é", 'é 12"'), "cp1252")
+    with pytest.raises(InputError, match=r"a\.csv line 3 is not utf-8"):
+        init(path)
+    seen = re.search(r"from ([\d,]+) of about 20,000", init(path, encoding="cp1252")["text"])
+    assert int(seen[1].replace(",", "")) > 2_000
 
 
 def test_a_packed_file_is_judged_by_its_start_and_that_is_said(init, tmp_path, monkeypatch):
