@@ -28,6 +28,7 @@ def _require_columns(engine: Engine, config: Config, extract: Extract) -> None:
     own = [column for asked in settings.expect for column in custom.named_columns(asked)]
     codes = [*settings.extract.id_columns, *settings.code_columns]
     required = [*codes, *settings.amount_columns, *own]
+    required += settings.texts
     expectation = ExpectTableColumnsToMatchSet(column_set=required, exact_match=False)
     [verdict] = engine.judge("columns", pd.DataFrame(columns=extract.columns), [expectation])
     if not verdict.success:

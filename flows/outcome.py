@@ -11,8 +11,8 @@ from prefect.artifacts import create_table_artifact
 from prefect.runtime import flow_run
 from prefect.states import Completed, Failed, State
 
+from ratiocore.wording import count
 from ratioflow.audit.read.summary import summarise
-from ratioflow.audit.read.wording import count
 from ratioflow.audit.store.runs import Run
 from ratioflow.expectations.findings import Finding
 from ratioflow.tasks.stage import Concealed, concealing

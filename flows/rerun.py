@@ -10,7 +10,7 @@ from prefect.runtime import deployment, flow_run
 from prefect.states import State
 
 from ratiocore.errors import InputError
-from ratioflow.audit.read.wording import count
+from ratiocore.wording import count
 from ratioflow.audit.store.links import check_latest
 from ratioflow.audit.store.lock import check_place, locked
 from ratioflow.audit.store.runs import Run, records_to_expect, runs_in
@@ -44,7 +44,7 @@ def _redo(
         with clock.stage("compare"):
             redone = find_scope(staging, parent.folder, domains, changed)
         say(f"  Redoing {count(redone, 'domain')}; the others are kept from {parent.id}.")
-        stages.impute(staging, dask, clock)
+        stages.impute(staging, dask, clock, parent.folder)
         child = stages.publish(staging, Origin(parent.folder, True, accept_shrink), clock)
     return published(child)
 

@@ -15,7 +15,7 @@ from rich.progress import MofNCompleteColumn, Progress
 
 from ratiocore.compiled import CORES
 from ratiocore.simulation.design import Design, design_of
-from ratioflow.audit.read.wording import count
+from ratiocore.wording import count
 from ratioflow.audit.store import slots
 from ratioflow.audit.store.lock import check_place, locked
 from ratioflow.audit.store.staging import Staging, staged
@@ -65,6 +65,7 @@ def _study(config: Config, out: Path, design: Design, dask: str | None) -> Outco
     check_place(out)
     with locked(out, say), staged(out, config) as staging:
         stages.load(staging, delivery.whole_files(config), clock)
+        stages.doubt(staging, clock)
         staging.put(slots.DESIGN, design)
         with clock.stage("prepare"):
             done = simulating.prepare(staging)

@@ -10,7 +10,7 @@ from ratioflow.audit.store.staging import Staging
 from ratioflow.flows.progress import Clock, say
 from ratioflow.flows.runners import mapping
 from ratioflow.intake.load import delivery
-from ratioflow.tasks import arranging, imputing, loading, publishing, reporting
+from ratioflow.tasks import arranging, doubting, imputing, loading, publishing, reporting
 
 
 def _never_compiled() -> bool:
@@ -40,7 +40,14 @@ def examine(staging: Staging, records: int, clock: Clock, records_before: int) -
         arranging.arrange(staging)
 
 
-def impute(staging: Staging, dask: str | None, clock: Clock) -> None:
+def doubt(staging: Staging, clock: Clock, parent: Path | None = None) -> None:
+    with clock.stage("doubt"):
+        doubting.doubt(staging, parent)
+
+
+def impute(staging: Staging, dask: str | None, clock: Clock, parent: Path | None = None) -> None:
+    """From a validated census to its completed cells. `parent` is that of a rerun."""
+    doubt(staging, clock, parent)
     settings = staging.config.settings
     targets, levels = map(
         list, zip(*product(settings.targets, [ALL, *settings.level_names]), strict=True)

@@ -6,11 +6,14 @@ ALL = "all"
 PREVIOUS = "previous."
 """Starts the name of a predictor that comes from last period."""
 
-REPLACING = ("set", "impute", "thousands")
+REPLACING = ("set", "impute", "correction", "thousands")
 """The edits after which a reported value is gone from the result."""
 
 BETWEEN_PARTS = "+"
 """Joins the parts of an id of several columns, and those columns' names."""
+
+AUTOMATIC = ("correction", "thousands", "doubt", "not applicable")
+"""The edits that are no person's decision."""
 
 WITHIN = "›"
 """Joins a parent's code and a code that several parents share."""

@@ -1,42 +1,44 @@
 """The stages in their order. The library, the flow's tasks and `simulate` all call these.
 
-    prepare → exclude → fit → impute → adjust
+    prepare → doubt → edit → exclude → fit → impute → adjust
 
 `exclude` and `fit` take one target at one level, `impute` one target, and `adjust` the targets that
 rules tie together. `complete` runs them all in one process.
 """
 
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
-from functools import cache, reduce
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from itertools import product
 
-import numpy as np
+import pandas as pd
 import pyarrow as pa
 
 from ratiocore.arrays import Floats, Ints, Rows
+from ratiocore.census.beliefs import believed, screened
 from ratiocore.census.edits import Decision, Edit, apply_edits, decide, open_cells
-from ratiocore.census.records import Census
+from ratiocore.census.records import Census, StandIns
 from ratiocore.classification import Level
 from ratiocore.compiled import on_all_cores
-from ratiocore.doubts.thousands import UnitErrors, corrections_of, find_unit_errors
-from ratiocore.methods.fallback import DISAGREEMENT, impute_by_ratios
+from ratiocore.doubts.correcting import edits_of
+from ratiocore.doubts.found import Doubts
+from ratiocore.doubts.of_plan import doubts_under
+from ratiocore.errors import Remark
+from ratiocore.methods.fallback import impute_by_ratios
 from ratiocore.methods.fitting import ConfiguredTarget, TargetFits
 from ratiocore.methods.last_resort import fill_from_domain
 from ratiocore.methods.modelling import apply_models
 from ratiocore.methods.registry import method_of
 from ratiocore.results.imputations import Imputations, enter_edits
-from ratiocore.results.reasons import Failure, Suspicion
+from ratiocore.results.reasons import Failure
 from ratiocore.results.totals import imputed_by_block
-from ratiocore.rules.balances import reconcile
+from ratiocore.rules.applying import deductions, satisfy_rules
+from ratiocore.rules.completing import Conflict
 from ratiocore.rules.gates import apply_gates, spread_failures, withhold
-from ratiocore.rules.inconsistencies import Inconsistency, find_inconsistencies
-from ratiocore.rules.sheet import Sheet
+from ratiocore.rules.vetting import vet_rules
 from ratiocore.settings.by_domain import settings_by_domain
 from ratiocore.settings.plan import Plan
 from ratiocore.settings.target import Target
 from ratiocore.uncertainty.assessment import assess
-from ratiocore.uncertainty.under_rules import follow_rules
 
 
 @dataclass(frozen=True)
@@ -67,22 +69,55 @@ class Completed:
 
     fits: dict[str, TargetFits]
     imputed: dict[str, Imputed]
-    inconsistencies: list[Inconsistency]
+    conflicts: list[list[Conflict]]  # by group
 
 
 def prepare(
-    census: Census,
-    plan: Plan,
-    decisions: Sequence[Decision],
-    decided_rows: Ints,
-    weight: str | None,
-) -> tuple[Prepared, Callable[[], list[UnitErrors]]]:
-    """Carry out the analysts' decisions, and any corrections. Also gives the suspected errors."""
-    reported, decided = decide(census, decisions, decided_rows)
-    errors = cache(lambda: find_unit_errors(reported, plan.columns, plan.balance))
-    corrections = corrections_of(reported, errors()) if plan.thousands.correct else []
-    census, edits = apply_edits(reported, plan, corrections, weight)
-    return Prepared(plan, census, decided + edits), errors
+    census: Census, plan: Plan, decisions: Sequence[Decision], decided_rows: Ints
+) -> tuple[Prepared, list[Remark]]:
+    """Carry out the analysts' decisions, and vet the rules."""
+    census, edits = decide(census, decisions, decided_rows)
+    return Prepared(plan, census, edits), vet_rules(census, plan)
+
+
+def doubt(prepared: Prepared) -> Doubts:
+    """Which reported values may be wrong."""
+    return doubts_under(prepared.census, prepared.plan)
+
+
+def needs_doubts(plan: Plan) -> bool:
+    """Whether any value depends on them."""
+    return plan.errors.correct or plan.thousands.correct or any(map(_takes_doubts, plan.impute))
+
+
+def _takes_doubts(target: Target) -> bool:
+    """A last resort is no paper's method."""
+    variants = [target, *map(target.overridden, target.override)]
+    return bool(target.last_resort) or any(method_of(each).takes_doubts for each in variants)
+
+
+def _as_the_rules_see_it(census: Census, plan: Plan, group: list[str]) -> Census:
+    """With the likely values, unless the delivered ones have been corrected to pass the rules."""
+    stated = [target for target in plan.impute if target.name in group]
+    if plan.errors.correct or not any(map(_takes_doubts, stated or plan.impute)):
+        return census
+    return believed(replace(census, deduced={}))
+
+
+def deduce(census: Census, plan: Plan) -> Census:
+    """With stand-ins for the gaps that the rules determine, so that those can predict others."""
+    deduced: dict[str, StandIns] = {}
+    for group in plan.groups if any(map(_takes_doubts, plan.impute)) else ():
+        deduced |= deductions(_as_the_rules_see_it(census, plan, group), plan, group)
+    return replace(census, deduced=deduced)
+
+
+def edit(prepared: Prepared, doubted: pd.DataFrame | None) -> Prepared:
+    """Correct the doubted cells if the plan says so, or else give them stand-ins."""
+    plan = prepared.plan
+    edits = [] if doubted is None else edits_of(plan, doubted)
+    census, edits = apply_edits(prepared.census, plan, edits)
+    return Prepared(plan, deduce(census, plan), prepared.edits + edits)
 
 
 def exclude(target: ConfiguredTarget, level: Level) -> Rows:
@@ -101,10 +136,11 @@ def impute(
     """Fill a target's gaps, or only those given: by ratios, then models, then the last resort."""
     if gaps is None:
         gaps = open_cells(fitted.census, fitted.target, edits)
+    census, fitted = fitted.census, fitted.believing()
     imputations = impute_by_ratios(fitted, gaps)
     modelled = apply_models(fitted, imputations)
     if fitted.target.last_resort:
-        fill_from_domain(fitted, imputations)
+        fill_from_domain(replace(fitted, census=screened(census)), imputations)
     enter_edits(imputations, edits)
     if assessed:
         assess(fitted, imputations, modelled)
@@ -113,8 +149,9 @@ def impute(
 
 def totals_by_level(fitted: TargetFits, gaps: Ints) -> dict[str, Floats]:
     """Each block's imputed total by plain ratios, had each level been the finest."""
+    census, fitted = fitted.census, fitted.believing()
     return {
-        level.name: imputed_by_block(fitted.census, impute_by_ratios(fitted.down_to(level), gaps))
+        level.name: imputed_by_block(census, impute_by_ratios(fitted.down_to(level), gaps))
         for level in fitted.census.levels
     }
 
@@ -124,34 +161,20 @@ def adjust(
     plan: Plan,
     imputed: dict[str, Imputations],
     failed: Mapping[str, Mapping[int, Failure]],
-) -> list[Inconsistency]:
+) -> list[Conflict]:
     """Satisfy the rules and gates in one of `plan.groups`.
 
     `failed` has, by target, the domains that validation failed.
     """
-    rules = plan.targets
-    ruled = len(imputed) > 1 or any(rules[target].confined for target in imputed)
-    if ruled:
-        positions = reduce(np.union1d, [imputations.positions for imputations in imputed.values()])
-        sheet = Sheet(census, plan, imputed, positions)
-        modelled = {target: np.abs(imputations.value) for target, imputations in imputed.items()}
-        reconcile(sheet)
-        for target, imputations in imputed.items():  # as by a reported value in the wrong unit
-            forced = (np.abs(imputations.value) > DISAGREEMENT * modelled[target]) & (
-                modelled[target] > 0
-            )
-            imputations.suspicion[forced] = Suspicion.FORCED
-        follow_rules(sheet)
+    conflicts = satisfy_rules(_as_the_rules_see_it(census, plan, list(imputed)), plan, imputed)
     for target, imputations in imputed.items():
         imputations.failures |= failed.get(target, {})
-        apply_gates(census, rules[target], imputations)
+        apply_gates(census, plan.targets[target], imputations)
     spread_failures(census, imputed)
     for imputations in imputed.values():
         if imputations.failures:
             withhold(census, imputations)
-    if not ruled:
-        return []
-    return find_inconsistencies(Sheet(census, plan, imputed, np.arange(len(census))))
+    return conflicts
 
 
 def complete(prepared: Prepared) -> Completed:
@@ -162,8 +185,5 @@ def complete(prepared: Prepared) -> Completed:
     fits = {t.target.name: t.with_fits([next(by_level) for _ in census.levels]) for t in targets}
     results = on_all_cores(lambda fitted: impute(fitted, prepared.edits), fits.values())
     imputed = dict(zip(fits, results, strict=True))
-    inconsistencies = []
-    for group in plan.groups:
-        cells = {name: imputed[name].imputations for name in group}
-        inconsistencies += adjust(census, plan, cells, {})
-    return Completed(fits, imputed, inconsistencies)
+    groups = ({name: imputed[name].imputations for name in group} for group in plan.groups)
+    return Completed(fits, imputed, [adjust(census, plan, group, {}) for group in groups])

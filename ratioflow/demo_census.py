@@ -77,7 +77,8 @@ def configuration(extract: str) -> str:
         f'[[impute]]\ntarget = "{target}"\nby = ["{by[0]}", "{by[1]}"]\n'
         for target, by in PREDICTORS.items()
     )
-    return "\n".join([f'[extract]\npath = "{extract}"\nid = "id"\n', *levels, *rules])
+    errors = "[errors]\ncorrect = true  # replace the values that are found to be wrong\n"
+    return "\n".join([f'[extract]\npath = "{extract}"\nid = "id"\n', *levels, *rules, errors])
 
 
 def write_demo(folder: Path, rows: int) -> Path:

@@ -4,8 +4,8 @@ from dataclasses import asdict
 from typing import Any
 
 from ratiocore.errors import some
+from ratiocore.wording import count
 from ratioflow.audit.read.summary import Summary, next_command, summarise
-from ratioflow.audit.read.wording import count
 from ratioflow.audit.store.runs import REPORT, Run
 from ratioflow.terminal import Printer, short
 

@@ -6,21 +6,27 @@ import numpy as np
 import pyarrow as pa
 
 from ratiocore import pipeline
+from ratiocore.census.arranging import plain_texts
 from ratiocore.census.checks import check_overrides, decided_rows
 from ratiocore.census.previous import add_last_period
 from ratiocore.census.records import Census
 from ratiocore.compiled import on_all_cores
-from ratiocore.doubts.thousands import unit_errors_table
 from ratiocore.errors import Remark
 from ratiocore.results.reasons import Failure, Reason
 from ratiocore.results.tables import edits_table
 from ratiocore.settings.plan import Plan
 from ratioflow.audit.store import slots
 from ratioflow.audit.store.staging import StagedAmounts, Staging
-from ratioflow.audit.store.tables import earlier_table, findings_table, with_ids, write
+from ratioflow.audit.store.tables import earlier_table, with_ids, write
 from ratioflow.audit.store.views import create_inputs
 from ratioflow.expectations.findings import UNREADABLE, Finding, Severity
-from ratioflow.intake.load.census import last_period, read_amounts, read_census, read_ids
+from ratioflow.intake.load.census import (
+    last_period,
+    read_amounts,
+    read_census,
+    read_ids,
+    read_texts,
+)
 from ratioflow.tasks.loading import FINDINGS, VALIDATED
 from ratioflow.tasks.stage import stage
 
@@ -58,18 +64,20 @@ def _lay_out(staging: Staging, amounts: StagedAmounts) -> Census:
         check_overrides(census, settings)
         positions = census.positions_of(slice(None))
         on_all_cores(stage_amounts, settings.amount_columns)
+        texts = {c: plain_texts(read_texts(connection, c), census.rows) for c in settings.texts}
     weight = settings.extract.weight
-    return replace(census, amounts=amounts, weight=amounts[weight] if weight else None)
+    weights = amounts[weight] if weight else None
+    return replace(census, amounts=amounts, texts=texts, weight=weights, weight_name=weight or "")
 
 
-def _as_finding(remark: Remark) -> Finding:
+def as_finding(remark: Remark) -> Finding:
     severity: Severity = "warn" if remark.is_warning else "info"
     return Finding(remark.expectation, severity, remark.column, remark.count, remark.message)
 
 
 @stage("arrange")
 def arrange(staging: Staging) -> None:
-    """Lay the records out as arrays, with last period, decisions and corrections applied."""
+    """Lay the records out as arrays, with last period and the decisions applied."""
     settings = staging.config.settings
     amounts = StagedAmounts(staging, list(settings.amount_columns))
     census, ids = _lay_out(staging, amounts), staging.get(slots.IDS)
@@ -77,17 +85,13 @@ def arrange(staging: Staging) -> None:
         remarks = add_last_period(census, amounts, ids, earlier, settings) if earlier else []
     decisions = staging.get(slots.DECISIONS)
     rows = decided_rows(decisions, settings, ids)
-    prepared, find_errors = pipeline.prepare(
-        census, settings, [*decisions.values()], rows, settings.extract.weight
-    )
-    findings = [*staging.get(VALIDATED), *map(_as_finding, remarks)]
-    staging.put(slots.PREPARED, prepared)
+    decided, on_rules = pipeline.prepare(census, settings, [*decisions.values()], rows)
+    findings = [*staging.get(VALIDATED), *map(as_finding, remarks + on_rules)]
+    staging.put(slots.DECIDED, decided)
     staging.put(FINDINGS, findings)
     staging.put(slots.FAILED_VALIDATION, _failures(census, settings, findings))
 
     with staging.connect() as connection:
-        write(connection, "edits", [with_ids(edits_table(census, prepared.edits), ids)])
-        write(connection, "unit_errors", [with_ids(unit_errors_table(census, find_errors()), ids)])
-        write(connection, "earlier", [earlier_table(prepared.census)])
-        write(connection, "findings", [findings_table(findings)])
+        write(connection, "edits", [with_ids(edits_table(census, decided.edits), ids)])
+        write(connection, "earlier", [earlier_table(decided.census)])
         create_inputs(connection, settings, staging.get(slots.EXTRACT))

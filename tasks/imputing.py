@@ -7,7 +7,7 @@ from ratiocore.classification import Level
 from ratiocore.methods.fitting import ConfiguredTarget
 from ratiocore.methods.tables import fits_table
 from ratiocore.results.tables import imputations_table, later_steps_table, repeated
-from ratiocore.rules.inconsistencies import inconsistencies_table
+from ratiocore.rules.inconsistencies import find_inconsistencies, inconsistencies_table
 from ratioflow.audit.store import slots
 from ratioflow.audit.store.staging import Staging
 from ratioflow.audit.store.tables import stamped
@@ -61,7 +61,8 @@ def adjust(staging: Staging, target: str) -> None:
     census, plan = prepared.census, prepared.plan
     group = next(group for group in plan.groups if group[0] == target)
     imputed = {name: staging.get(slots.IMPUTED, name) for name in group}
-    broken = pipeline.adjust(census, plan, imputed, staging.get(slots.FAILED_VALIDATION))
+    conflicts = pipeline.adjust(census, plan, imputed, staging.get(slots.FAILED_VALIDATION))
+    broken = find_inconsistencies(census, plan, imputed, conflicts)
     _keep_table(staging, "inconsistencies", target, inconsistencies_table(census, broken))
     for name, imputations in imputed.items():
         predictors = plan.targets[name].predictors

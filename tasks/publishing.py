@@ -1,15 +1,16 @@
 """Tasks that turn the staged results into a run."""
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cache
 from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
 
 from ratiocore.compiled import side_by_side
+from ratiocore.doubts.calls import Cells, call_tables
+from ratiocore.doubts.stakes import stakes_of, with_expected_errors
 from ratiocore.errors import InputError
 from ratiocore.results.totals import domains_table
 from ratioflow.audit.rerun.inheritance import inherit
@@ -18,7 +19,7 @@ from ratioflow.audit.store import folder, slots
 from ratioflow.audit.store.runs import CONFIGURATION, FORMAT_VERSION, SETTINGS, Manifest, Run
 from ratioflow.audit.store.settings import settings_text
 from ratioflow.audit.store.staging import Slot, Staging
-from ratioflow.audit.store.tables import run_table, write
+from ratioflow.audit.store.tables import run_table, with_ids, write
 from ratioflow.audit.store.views import create_views
 from ratioflow.intake.database import Connection, arrow, literal
 from ratioflow.tasks.stage import stage
@@ -38,7 +39,7 @@ class Origin:
 @stage("compare with the parent")
 def find_scope(staging: Staging, parent: Path, named: Sequence[str], changed: bool) -> int:
     """Gives the number of domains to redo."""
-    census, settings = staging.get(slots.PREPARED).census, staging.config.settings
+    census, settings = staging.get(slots.DECIDED).census, staging.config.settings
     failed = staging.get(slots.FAILED_VALIDATION).values()
     failing = {census.label(domain) for domains in failed for domain in domains}
     with staging.connect(ample=True) as connection:
@@ -62,26 +63,39 @@ def _write_results(connection: Connection, staging: Staging) -> None:
     write(connection, "models", [pa.table({"name": pa.array(list(models), pa.string())})])
 
 
-def _domains(
-    connection: Connection, staging: Staging, scope: set[str] | None
-) -> Iterator[pa.Table]:
-    census = staging.get(slots.PREPARED).census
-    places = cache(lambda: census.positions_of(slice(None)))
-    for target in staging.config.settings.targets:
+def _final_cells(connection: Connection, staging: Staging, is_rerun: bool) -> Cells:
+    """A rerun's are those that it ends up with, its parent's included."""
+    targets = staging.config.settings.targets
+    if not is_rerun:
+        return {
+            t: (staging.get(slots.GAPS, t), staging.get(slots.TABLE_PART, "imputations", t))
+            for t in targets
+        }
+    places, found = staging.get(slots.PREPARED).census.positions_of(slice(None)), {}
+    for target in targets:
+        query = f"SELECT * EXCLUDE (id) FROM imputations WHERE target = {literal(target)}"
+        cells = arrow(connection, query)
+        positions = places[cells["row"].to_numpy()]
+        found[target] = np.sort(positions), cells.take(np.argsort(positions))
+    return found
+
+
+def _sum_up(staging: Staging, cells: Cells, scope: set[str] | None) -> dict[str, list[pa.Table]]:
+    """The tables that rest on all the cells together."""
+    prepared, doubts = staging.get(slots.PREPARED), staging.get(slots.DOUBTS)
+    census, plan, domains, stakes = prepared.census, prepared.plan, [], {}
+    for target, own in cells.items():
         failures = staging.get(slots.FAILURES, target)
-        if scope is None:
-            cells, positions = (
-                staging.get(slots.TABLE_PART, "imputations", target),
-                staging.get(slots.GAPS, target),
-            )
-        else:  # the totals of a rerun are those of the cells that it ends up with
+        if scope is not None:
             failures = {d: failure for d, failure in failures.items() if census.label(d) in scope}
-            query = f"SELECT * EXCLUDE (id) FROM imputations WHERE target = {literal(target)}"
-            cells = arrow(connection, query)
-            positions = places()[cells["row"].to_numpy()]
-            cells, positions = cells.take(np.argsort(positions)), np.sort(positions)
-        by_level = staging.get(slots.LEVEL_TOTALS, target)
-        yield domains_table(census, target, positions, cells, failures, by_level)
+        table = domains_table(
+            census, target, *own, failures, staging.get(slots.LEVEL_TOTALS, target)
+        )
+        stakes[target] = stakes_of(census, plan, doubts, target, own)
+        domains.append(with_expected_errors(table, census, stakes[target]))
+    ids = staging.get(slots.IDS)
+    calls, call_cells = (with_ids(t, ids) for t in call_tables(census, plan, doubts, cells, stakes))
+    return {"domains": domains, "calls": [calls], "call_cells": [call_cells]}
 
 
 def _refuse_overflow(connection: Connection) -> None:
@@ -113,13 +127,14 @@ def tabulate(staging: Staging, origin: Origin) -> None:
             _write_results(connection, staging)
             levels = [level.name for level in staging.get(slots.PREPARED).census.levels]
             inherit(connection, parent, staging.get(SCOPE), levels, staging.run_id)
-            domains = [*_domains(connection, staging, {*redone})]
+            summed = _sum_up(staging, _final_cells(connection, staging, True), {*redone})
         else:
-            _, domains = side_by_side(
+            _, summed = side_by_side(
                 lambda: _write_results(connection, staging),
-                lambda: [*_domains(connection, staging, None)],
+                lambda: _sum_up(staging, _final_cells(connection, staging, False), None),
             )
-        write(connection, "domains", domains)
+        for table, parts in summed.items():
+            write(connection, table, parts)
         _refuse_overflow(connection)
         create_views(connection, settings, extract)
         query = "SELECT count(DISTINCT (level, domain)) FROM domains WHERE status = 'failed'"

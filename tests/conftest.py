@@ -10,7 +10,7 @@ from unittest import mock
 import pytest
 from hypothesis import settings
 
-from harness import Ran
+from harness import WITHOUT_DOUBTS, Ran
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=30, database=None)
 settings.load_profile("seeded")
@@ -33,6 +33,13 @@ def real_data():
     if not folder.is_dir():
         pytest.skip(f"no real tables in {folder}; RATIOFLOW_REAL_DATA names their folder")
     return folder
+
+
+@pytest.fixture(scope="module")
+def undoubting():
+    """For tests of a method or rule alone, on toy tables in which any odd value is doubted."""
+    with WITHOUT_DOUBTS:
+        yield
 
 
 @pytest.fixture(scope="session")

@@ -11,6 +11,7 @@ import sys
 import time
 from dataclasses import dataclass
 from pathlib import Path
+from unittest import mock
 
 import duckdb
 import numpy as np
@@ -119,3 +120,7 @@ def wait_for(condition, seconds=120):
         assert time.monotonic() < deadline, "waited in vain"
         time.sleep(0.05)
     return found
+
+
+WITHOUT_DOUBTS = mock.patch("ratiocore.pipeline.needs_doubts", new=mock.Mock(return_value=False))
+"""Decorates a test in which the library is to take every reported value as right."""

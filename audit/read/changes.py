@@ -4,6 +4,8 @@ from collections.abc import Mapping
 from itertools import chain
 from pathlib import Path
 
+from ratiocore.names import earlier_terms
+from ratioflow.audit.store.views import DECIDED
 from ratioflow.intake.database import Connection, column_types, literal, name
 
 BUCKETS = 2**17
@@ -22,6 +24,8 @@ def _comparable(connection: Connection, table: str, prefix: str) -> tuple[list[s
     own, theirs = (column_types(connection, p + table) for p in (prefix, other))
     hashed, amounts = [], []
     for column in sorted((own.keys() & theirs.keys()) - {"__row"}):
+        if table == "inputs" and not (column.startswith("__") or len(earlier_terms(column)) == 1):
+            continue  # it follows from the record and its edits
         sql = f"{table}.{name(column)}"
         if own[column] == theirs[column]:
             hashed.append(sql)
@@ -39,7 +43,7 @@ def _bucket(id: str) -> str:
 
 
 def _doubtful_buckets(connection: Connection, ids: Mapping[str, str]) -> str:
-    """A query for the buckets whose checksums differ, or that have an edit or an original."""
+    """A query for the buckets whose checksums differ, or that have a decision or an original."""
     parts = []
     for prefix, id in ids.items():
         for table, key in (("records", id), ("inputs", "__id")):
@@ -48,7 +52,8 @@ def _doubtful_buckets(connection: Connection, ids: Mapping[str, str]) -> str:
             parts.append(f"SELECT {_bucket(key)}, {checksum} FROM {prefix}{table}")
     noted = "".join(
         f""" UNION SELECT {_bucket(id)} FROM {prefix}records
-        WHERE __row IN (SELECT row FROM {prefix}edits UNION SELECT row FROM {prefix}originals)"""
+        WHERE __row IN (SELECT row FROM {prefix}edits WHERE {DECIDED}
+            UNION SELECT row FROM {prefix}originals)"""
         for prefix, id in ids.items()
     )
     return f"""SELECT bucket FROM ({" UNION ALL ".join(parts)}) hashes(bucket, hash)
@@ -68,8 +73,8 @@ def _side(connection: Connection, prefix: str, id: str) -> str:
             [{", ".join(amounts)}]::DOUBLE[] AS amounts
         FROM (FROM {prefix}records WHERE {_bucket(id)} IN (FROM doubtful)) records
         JOIN (FROM {prefix}inputs WHERE {_bucket("__id")} IN (FROM doubtful)) inputs USING (__row)
-        LEFT JOIN (SELECT row, list_sort(list(("column", operation, reason))) AS edits
-            FROM {prefix}edits GROUP BY row) e ON e.row = __row
+        LEFT JOIN (SELECT row, list_sort(list(("column", operation, value, reason))) AS edits
+            FROM {prefix}edits WHERE {DECIDED} GROUP BY row) e ON e.row = __row
         LEFT JOIN (SELECT row, list(("column", text) ORDER BY "column") AS texts
             FROM {prefix}originals GROUP BY row) o ON o.row = __row"""
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from ratioflow.audit.read.changes import attach, changed_records
+from ratioflow.audit.store.migration import as_today
 from ratioflow.audit.store.runs import Run, rows
 from ratioflow.audit.store.views import status
 from ratioflow.intake.database import Connection, literal, name
@@ -60,20 +61,23 @@ TOTALS = """
     FROM domains n FULL JOIN old.domains o USING (target, level, domain)"""
 
 
-def _values(connection: Connection, prefix: str) -> str:
+def _values(connection: Connection, prefix: str, imputations: str) -> str:
     """Each target's value and status in the records that are `touched`."""
     return " UNION ALL ".join(
         f"""SELECT r.__id AS id, {literal(target)} AS target, __level, __domain,
             if(i.row IS NULL, r.{name(target)}, i.value) AS value,
             {status(f"r.{name(target)}", "i")} AS status
         FROM (FROM {prefix}inputs WHERE __id IN (FROM touched)) r
-        LEFT JOIN {prefix}imputations i ON i.row = r.__row AND i.target = {literal(target)}"""
+        LEFT JOIN {imputations} i ON i.row = r.__row AND i.target = {literal(target)}"""
         for target in rows(connection, f"SELECT targets FROM {prefix}run")[0]["targets"]
     )
 
 
-def _cells(connection: Connection) -> tuple[list[dict[str, Any]], list[dict[str, Any]]]:
+def _cells(
+    connection: Connection, before: Run
+) -> tuple[list[dict[str, Any]], list[dict[str, Any]]]:
     """The targets' cells that differ, reported or imputed."""
+    earlier = as_today("old", "imputations", before.manifest.format_version)
     connection.execute("""
         CREATE OR REPLACE TEMP TABLE touched AS SELECT id FROM changed UNION
         SELECT id FROM imputations n FULL JOIN old.imputations o USING (id, target)
@@ -84,7 +88,8 @@ def _cells(connection: Connection) -> tuple[list[dict[str, Any]], list[dict[str,
             coalesce(n.__domain, o.__domain) AS domain, o.value AS before, n.value AS after,
             coalesce(o.status, 'absent') AS status_before,
             coalesce(n.status, 'absent') AS status_after
-        FROM ({_values(connection, "")}) n FULL JOIN ({_values(connection, "old.")}) o
+        FROM ({_values(connection, "", "imputations")}) n
+        FULL JOIN ({_values(connection, "old.", earlier)}) o
         USING (id, target) WHERE before IS DISTINCT FROM after OR status_before <> status_after""")
     size = "abs(coalesce(after, 0) - coalesce(before, 0))"
     counts = f"""SELECT target, level, domain, count(*) AS cells FROM moved GROUP BY ALL
@@ -123,6 +128,6 @@ def compare(connection: Connection, run: Run, before: Run, records: bool = False
         if not records:
             return Difference(inputs, settings, targets, domains)
         counts = _records(connection, same_inputs=not inputs and not settings)
-        return Difference(inputs, settings, targets, domains, counts, *_cells(connection))
+        return Difference(inputs, settings, targets, domains, counts, *_cells(connection, before))
     finally:
         connection.execute("DETACH old")

@@ -6,7 +6,7 @@ from operator import itemgetter
 from typing import Any
 
 from ratiocore.errors import InputError, suggestion
-from ratioflow.audit.read.wording import count, figure
+from ratiocore.wording import count, figure
 from ratioflow.audit.store.runs import Run, rows
 from ratioflow.intake.database import Connection, literal
 

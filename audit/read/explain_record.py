@@ -8,10 +8,11 @@ from math import inf
 from operator import itemgetter
 
 from ratiocore.errors import InputError
-from ratiocore.names import ALL
+from ratiocore.names import ALL, REPLACING
 from ratiocore.results.steps import Action
+from ratiocore.wording import figure
+from ratioflow.audit.read.explain_doubts import doubt_sentence, reading_lines
 from ratioflow.audit.read.explain_fit import Row, fit_sentences, label, shortage
-from ratioflow.audit.read.wording import figure
 from ratioflow.audit.store.runs import Run, rows
 from ratioflow.audit.store.views import code_column
 from ratioflow.intake.database import Connection, literal
@@ -20,6 +21,7 @@ EDITS = {
     "set": "An analyst set it",
     "impute": "An analyst had it imputed again",
     "bar": "An analyst barred it from donating",
+    "correction": "It was corrected",
     "thousands": "It was corrected",
     "not applicable": "It does not donate",
 }
@@ -70,7 +72,11 @@ class Record:
     def search(self, cell: Row) -> Iterator[str]:
         """The predictors and levels that were passed over, and the fit that was taken."""
         for predictor in self.run.settings.targets[cell["target"]].within(self.domains).by:
-            x, chosen = self.inputs[predictor], predictor == cell["predictor"]
+            chosen = predictor == cell["predictor"]
+            x = cell["predictor_value"] if chosen else self.inputs[predictor]
+            if chosen and x != self.inputs[predictor]:
+                how = "deduced" if self.inputs[predictor] is None else "likely"
+                yield f"{predictor} predicts with its {how} value, {figure(x)}."
             key = cell["run_id"], cell["target"], predictor
             fits = [f for f in self.fits if (f["run_id"], f["target"], f["predictor"]) == key]
             if x is None or x < 0 or (x == 0 and not chosen):
@@ -128,13 +134,13 @@ class Record:
         """What is known of reported values, by column."""
         for cell in self.own("originals"):
             yield cell["column"], f"The extract has '{cell['text']}', which is {cell['problem']}."
-        for error in self.own("unit_errors"):
-            witnesses = ["the domain"]
-            witnesses += ["the record's other items"] * error["by_items"]
-            witnesses += ["last period"] * error["by_previous"]
-            text = f"{figure(error['value'])} looks a thousand times too large"
-            yield error["column"], f"{text}, judged by {' and '.join(witnesses)}."
+        for doubt in self.own("doubts"):
+            yield doubt["column"], doubt_sentence(doubt)
         for edit in self.own("edits"):
+            if edit["operation"] == "doubt":
+                instead = f"{figure(edit['value'])} predicts in its place"
+                yield edit["column"], f"It stays, but does not donate, and {instead}."
+                continue
             original = "a gap" if edit["original"] is None else figure(edit["original"])
             yield edit["column"], f"It was {original}. {EDITS[edit['operation']]}: {edit['reason']}"
         coarsest_first = "list_position((SELECT levels FROM run), level), domain"
@@ -156,16 +162,15 @@ def _headline(record: Record, column: str, cell: Row | None) -> str:
         )
     if cell is None:
         edited = any(
-            e["column"] == column and e["value"] != e["original"] for e in record.own("edits")
+            e["column"] == column and e["operation"] in REPLACING for e in record.own("edits")
         )
         return (
             f"{column} is {'taken' if edited else 'reported'} as {figure(record.inputs[column])}."
         )
     if cell["value"] is None:
         return f"{column} stays a gap: {cell['reason']}."
-    return (
-        f"{column} is imputed as {figure(cell['value'])} ({cell['method']}, run {cell['run_id']})."
-    )
+    how = "corrected to" if cell["corrected"] else "imputed as"
+    return f"{column} is {how} {figure(cell['value'])} ({cell['method']}, run {cell['run_id']})."
 
 
 def explain_record(run: Run, id: str) -> list[str]:
@@ -182,8 +187,11 @@ def explain_record(run: Run, id: str) -> list[str]:
             details += record.gap(cells[column]) if column in cells else []
             lines += ["", _headline(record, column, cells.get(column))]
             lines += [f"  {sentence}" for sentence in details]
+        if readings := record.own("readings", 'reading, "column"'):
+            lines += ["", *reading_lines(readings)]
         for broken in record.own("inconsistencies"):
             off = broken["difference"]
             verdict = "cannot be checked, for a gap" if off is None else f"is off by {figure(off)}"
-            lines += ["", f"The rule {broken['rule']} {verdict}."]
+            why = f": {broken['reason']}" if broken["reason"] and off is not None else ""
+            lines += ["", f"The rule {broken['rule']} {verdict}{why}."]
         return lines

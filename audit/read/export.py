@@ -15,7 +15,13 @@ from ratioflow.audit.store.runs import Run, rows
 from ratioflow.audit.store.views import REPLACED
 from ratioflow.intake.database import Connection, column_types, literal, name
 
-OBSERVATION_STATUS = {"reported": "A", "imputed": "E", "missing": "O", "not_applicable": "M"}
+OBSERVATION_STATUS = {
+    "reported": "A",
+    "imputed": "E",
+    "corrected": "E",
+    "missing": "O",
+    "not_applicable": "M",
+}
 """SDMX's CL_OBS_STATUS."""
 
 SHEET_ROWS = 1_048_576

@@ -7,7 +7,6 @@ share of the total of its domain. Nothing here changes a value.
 from enum import StrEnum
 
 from ratiocore.results.reasons import SUSPICIONS, Suspicion
-from ratioflow.audit.store.views import UNCORRECTED
 from ratioflow.intake.database import Connection, literal, name
 
 LARGE_SHARE = 0.05
@@ -15,6 +14,9 @@ LARGEST = 10
 FAR = 2
 THIN = 30  # the published recipe's least number of donors
 EXCESS = 0.999  # of a value that is a thousand times too large
+
+UNCORRECTED = """(FROM doubts WHERE kind = 'unit too large' AND NOT corrected
+    AND coalesce(probability > 0.5, true))"""
 
 
 class Kind(StrEnum):
@@ -69,7 +71,8 @@ def _imputed(weight: str | None, targets: list[str]) -> str:
         SELECT i.target, i.row, i.id, {size} AS size FROM {source} WHERE i.value <> 0) {tops}"""
     # Most cells cite their own finest domain, and can be ruled out without finding their records.
     candidates = f"""
-        SELECT i.*, among_largest, u.row IS NOT NULL AS thousandfold FROM imputations i
+        SELECT i.*, among_largest, coalesce(u.value = i.predictor_value, false) AS thousandfold
+        FROM imputations i
         LEFT JOIN domains d USING (target, level, domain)
         LEFT JOIN ({largest}) USING (target, row)
         LEFT JOIN {UNCORRECTED} u ON u.row = i.row AND u."column" = i.predictor

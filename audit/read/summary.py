@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from ratiocore.wording import count
 from ratioflow.audit.read.review import Kind
-from ratioflow.audit.read.wording import count
 from ratioflow.audit.store.approvals import read_approvals
 from ratioflow.audit.store.runs import Run, rows, runs_in
 from ratioflow.audit.store.views import REPLACED
@@ -86,12 +86,13 @@ def _record_concerns(connection: Connection, targets: list[dict[str, Any]]) -> l
         text = f"{count(found['n'], 'reported value')} may be a thousand times too large"
         text += "" if found["share"] is None else f", {found['share']:.1%} of the total"
         concerns.append(Concern(f"{found['column']}: {text}", [], "unit_errors"))
-    edited = f"""SELECT "column", operation = 'thousands' AS corrected, original IS NULL AS gap,
-        count(*) AS n FROM edits WHERE {REPLACED} GROUP BY ALL ORDER BY ALL"""
+    edited = f"""SELECT "column", operation IN ('thousands', 'correction') AS corrected,
+        original IS NULL AS gap, count(*) AS n FROM edits WHERE {REPLACED}
+        GROUP BY ALL ORDER BY ALL"""
     for found in rows(connection, edited):
         what = count(found["n"], "gap" if found["gap"] else "reported value")
         by_decision = f"{'filled' if found['gap'] else 'replaced'} by a decision"
-        how = "divided by 1000" if found["corrected"] else by_decision
+        how = "corrected" if found["corrected"] else by_decision
         concerns.append(Concern(f"{found['column']}: {what} {how}", [], "edits"))
     broken = "SELECT rule, count(*) AS n FROM inconsistencies GROUP BY ALL ORDER BY 1"
     for found in rows(connection, broken):

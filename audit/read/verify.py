@@ -6,10 +6,18 @@ import duckdb
 import numpy as np
 
 from ratiocore.results.steps import Action, apply
+from ratioflow.audit.read.rule_checks import met, unlisted_failures
 from ratioflow.audit.store.approvals import read_approvals
 from ratioflow.audit.store.runs import MANIFEST, Run, rows
 from ratioflow.intake.checksum import sha256
 from ratioflow.intake.database import Connection, literal, name
+
+STAND_INS = """
+    SELECT (row, "column", value) FROM edits WHERE operation = 'doubt' UNION ALL
+    SELECT (row, target, value) FROM imputations WHERE method = 'deduced' UNION ALL
+    SELECT (i.row, i.predictor, i.predictor_value) FROM imputations i JOIN imputations withheld
+        ON (withheld.row, withheld.target) = (i.row, i.predictor) AND withheld.value IS NULL"""
+"""What may predict in place of a record's own value. A failed domain withholds what it deduced."""
 
 
 def _files(run: Run) -> Iterator[str]:
@@ -47,17 +55,21 @@ def _contradictions(connection: Connection, run: Run, target: str) -> dict[str, 
     own, rule = f"target = {literal(target)}", run.settings.targets[target]
     by_predictor = "".join(f"WHEN {literal(x)} THEN r.{name(x)} " for x in rule.predictors)
     weight = f"r.{name(run.settings.extract.weight)}" if run.settings.extract.weight else "1"
-    column, test, number = rule.condition or (target, "", 0)
-    applies = f"coalesce({name(column)} {test} {number}, true)" if rule.condition else "true"
+    texts = "".join(
+        f", records.{name(c)}" for c in (rule.condition.texts if rule.condition else ())
+    )
+    with_texts = " JOIN records USING (__row)" if texts else ""
     return {
         "gaps have neither a value nor a reason": f"""
-            FROM inputs ANTI JOIN (SELECT row FROM imputations WHERE {own}
+            FROM (SELECT inputs.*{texts} FROM inputs{with_texts})
+            ANTI JOIN (SELECT row FROM imputations WHERE {own}
                 AND (value IS NULL) <> (reason IS NULL)) i ON i.row = __row
-            WHERE {name(target)} IS NULL AND {applies}""",
+            WHERE {name(target)} IS NULL AND {met(rule.condition)}""",
         "values start from another predictor value than the record's": f"""
             FROM imputations i JOIN inputs r ON r.__row = i.row WHERE i.{own}
                 AND i.predictor_value IS DISTINCT FROM CASE i.predictor WHEN NULL THEN NULL
-                    {by_predictor} END""",
+                    {by_predictor} END
+                AND (i.row, i.predictor, i.predictor_value) NOT IN ({STAND_INS})""",
         "values use another ratio than their fit's": f"""
             FROM imputations i LEFT JOIN fits f USING (run_id, target, predictor, level, domain)
             WHERE {own} AND i.ratio IS NOT NULL AND i.ratio IS DISTINCT FROM CASE
@@ -91,6 +103,8 @@ def verify(run: Run) -> tuple[int, list[str]]:
                     connection, target, stored["records"]
                 )
                 problems += [f"{target}: {n:,} {what}." for what, n in counts.items() if n]
+            if run.manifest.format_version > 1:  # format 1 did not list negative values
+                problems += unlisted_failures(connection, run.settings)
             values = rows(connection, "SELECT count(value) AS n FROM imputations")[0]["n"]
     except (duckdb.Error, OSError, ValueError, KeyError) as error:
         problems.append(f"The tables cannot be read ({type(error).__name__}).")

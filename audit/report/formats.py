@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable
 from datetime import datetime
 from typing import Any
 
-from ratioflow.audit.read.wording import count
+from ratiocore.wording import count
 
 NOTHING = "–"
 SEVERITIES = {"fail_domain": "fails the domain", "warn": "warning", "info": "note"}

@@ -8,9 +8,9 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Literal
 
+from ratiocore.wording import count
 from ratioflow.audit.read.review import SUSPECTS as SUSPECT_KINDS
 from ratioflow.audit.read.standouts import STANDOUTS
-from ratioflow.audit.read.wording import count
 from ratioflow.audit.report.formats import SEVERITIES, number
 from ratioflow.audit.report.subject import Row, Subject
 

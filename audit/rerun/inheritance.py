@@ -1,27 +1,51 @@
 """What a rerun takes over from its parent: all that concerns the records outside its scope."""
 
+import numpy as np
+import pandas as pd
 import pyarrow as pa
 
+from ratiocore.census.records import Census
 from ratioflow.audit.read.changes import attach
 from ratioflow.audit.rerun.scope import Scope
+from ratioflow.audit.store.migration import as_today
 from ratioflow.audit.store.runs import Run
 from ratioflow.audit.store.views import code_column
 from ratioflow.intake.database import Connection, literal, name
 
-BY_RECORD = ["imputations", "later_steps", "inconsistencies"]
+BY_RECORD = ["imputations", "later_steps", "inconsistencies", "doubts", "readings"]
+
+
+def _old(parent: Run, table: str) -> str:
+    return as_today("old", table, parent.manifest.format_version)
 
 
 def _model_tables(connection: Connection) -> list[str]:
     return [table for (table,) in connection.execute("SELECT name FROM old.models").fetchall()]
 
 
-def _keep_cells(connection: Connection) -> None:
+def with_kept_doubts(
+    connection: Connection, census: Census, cells: pd.DataFrame, parent: Run, scope: Scope
+) -> pd.DataFrame:
+    """The doubted cells inside the scope, and the parent's outside it."""
+    attach(connection, parent.database)
+    connection.register("scope", pa.table({"label": scope.domains}))
+    kept = connection.execute(f"""
+        SELECT d.* REPLACE (__row AS row) FROM {_old(parent, "doubts")} d JOIN inputs ON __id = id
+        WHERE __level || ':' || __domain NOT IN (FROM scope)""").df()
+    connection.execute("DETACH old")
+    kept["position"] = census.positions_of(kept["row"].to_numpy())
+    redone = np.isin([*map(census.label, census.finest)], scope.domains)
+    own = cells[redone[census.block_of(cells["position"].to_numpy())]]
+    return pd.concat([own, kept[cells.columns]]).sort_values(["position", "column"])
+
+
+def _keep_cells(connection: Connection, parent: Run) -> None:
     for table in BY_RECORD:
         connection.execute(f"""
             CREATE OR REPLACE TABLE {table} AS
             FROM {table} ANTI JOIN kept USING (row) UNION ALL BY NAME
-            SELECT o.* REPLACE (k.row AS row) FROM old.{table} o JOIN kept k ON k.id = o.id
-            ORDER BY ALL""")
+            SELECT o.* REPLACE (k.row AS row) FROM {_old(parent, table)} o
+            JOIN kept k ON k.id = o.id ORDER BY ALL""")
 
 
 def _keep_fits(connection: Connection, levels: list[str], run_id: str) -> None:
@@ -72,11 +96,12 @@ def inherit(
     attach(connection, parent.database)
     connection.register("scope", pa.table({"label": scope.domains}))
     connection.register("changed", scope.changed)
-    results = " UNION ALL ".join(f"SELECT id FROM {p}{t}" for p in ("", "old.") for t in BY_RECORD)
+    tables = [*BY_RECORD, *(_old(parent, table) for table in BY_RECORD)]
+    results = " UNION ALL ".join(f"SELECT id FROM {table}" for table in tables)
     connection.execute(f"""
         CREATE OR REPLACE TEMP TABLE kept AS SELECT __row AS row, __id AS id FROM inputs
         WHERE __level || ':' || __domain NOT IN (FROM scope) AND __id IN ({results})""")
-    _keep_cells(connection)
+    _keep_cells(connection, parent)
     _keep_fits(connection, levels, run_id)
     _keep_exclusions(connection, run_id)
     connection.execute("DETACH old")

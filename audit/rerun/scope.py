@@ -47,6 +47,8 @@ def _retuned(census: Census, old: Document, new: Document) -> Flags:
             d.extract.weight,
             d.level_names,
             d.balance,
+            d.rule,
+            d.errors.correct,
             d.thousands.correct,
             {*d.targets},
         )

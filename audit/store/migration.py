@@ -1,21 +1,47 @@
-"""Shows a run of an earlier format as today's.
-Its file is never written: the views are temporary."""
+"""Shows a run of an earlier format as today's. Its file is never written."""
 
 from ratioflow.intake.database import Connection, name
 
-ADDED_IN_FORMAT_2 = {
-    "fits": """NULL::DOUBLE AS small_x, NULL::DOUBLE AS small_ratio,
-        NULL::DOUBLE AS small_nonzero_share, NULL::BIGINT AS larger_donors""",
-    "domains": "0::BIGINT AS corrected",
+FROM_FORMAT_1 = {
+    "fits": """SELECT *, NULL::DOUBLE AS small_x, NULL::DOUBLE AS small_ratio,
+        NULL::DOUBLE AS small_nonzero_share, NULL::BIGINT AS larger_donors,
+        method IN ('ratio', 'auto', 'boost') AS guarded FROM {run}.fits""",
+    "domains": """SELECT *, 0::BIGINT AS corrected, NULL::DOUBLE AS expected_error,
+        NULL::DOUBLE AS expected_share FROM {run}.domains""",
+    "imputations": "SELECT *, false AS corrected FROM {run}.imputations",
+    "inconsistencies": "SELECT *, NULL::VARCHAR AS reason FROM {run}.inconsistencies",
+    # It looked for thousandfold errors only, and gave them no probability.
+    "doubts": """SELECT u.id, u.row, u."column", u.value, u.value / 1000 AS likely,
+            NULL::DOUBLE AS probability, 'unit too large' AS kind, e.row IS NOT NULL AS corrected,
+            e.row IS NOT NULL AS correctable, true AS determined, NULL::DOUBLE AS error_if_left,
+            NULL::DOUBLE AS error_if_corrected, (SELECT run_id FROM {run}.run) AS run_id
+        FROM {run}.unit_errors u LEFT JOIN {run}.edits e
+            ON (e.row, e."column", e.operation) = (u.row, u."column", 'thousands')""",
+    "readings": """SELECT '' AS id, 0::BIGINT AS row, 0::BIGINT AS reading,
+        0::DOUBLE AS probability, false AS passes, 0::DOUBLE AS log_prior,
+        0::DOUBLE AS log_reported, 0::DOUBLE AS log_true, '' AS "column", 0::DOUBLE AS likely,
+        '' AS kind LIMIT 0""",
+    "calls": """SELECT '' AS id, 0::BIGINT AS rank, 0::BIGINT AS row, '' AS "column",
+        0::DOUBLE AS value, 0::DOUBLE AS likely, 0::DOUBLE AS effect, 0::DOUBLE AS error_left,
+        0::DOUBLE AS error_left_with_gaps, '' AS columns, '' AS reason LIMIT 0""",
+    "call_cells": """SELECT '' AS id, 0::BIGINT AS row, 0::BIGINT AS rank, '' AS "column",
+        0::DOUBLE AS value, 0::DOUBLE AS likely, 0::DOUBLE AS probability, '' AS kind,
+        false AS corrected, 0::DOUBLE AS effect LIMIT 0""",
 }
-"""Columns, by table."""
+"""A query for each table that has changed, or is new."""
+
+
+def as_today(database: str, table: str, format_version: int) -> str:
+    """SQL for a table of an attached run."""
+    run = f"{name(database)}.main"
+    if format_version == 1 and table in FROM_FORMAT_1:
+        return f"({FROM_FORMAT_1[table].format(run=run)})"
+    return f"{run}.{name(table)}"
 
 
 def migrate(connection: Connection, format_version: int) -> None:
-    if format_version > 1:
-        return
-    [(stored,)] = connection.execute("SELECT current_database()").fetchall()
-    for table, added in ADDED_IN_FORMAT_2.items():
-        connection.execute(
-            f"CREATE TEMP VIEW {table} AS SELECT *, {added} FROM {name(stored)}.main.{table}"
-        )
+    """Put temporary views in front of the tables of the connection's own run."""
+    if format_version == 1:
+        [(stored,)] = connection.execute("SELECT current_database()").fetchall()
+        for table in FROM_FORMAT_1:
+            connection.execute(f"CREATE TEMP VIEW {table} AS {as_today(stored, table, 1)}")

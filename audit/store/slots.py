@@ -1,5 +1,6 @@
 """What the tasks leave for each other in the staging folder."""
 
+import pandas as pd
 import pyarrow as pa
 
 from ratiocore.arrays import Floats, Ints, Rows
@@ -16,7 +17,9 @@ EXTRACT = Slot[Extract]("extract")
 SIDE_INPUTS = Slot[dict[str, str]]("side inputs")
 DECISIONS = Slot[dict[str, Decision]]("decisions")
 IDS = Slot[pa.ChunkedArray]("ids")
-PREPARED = Slot[Prepared]("prepared")
+DECIDED = Slot[Prepared]("decided")
+DOUBTS = Slot[pd.DataFrame]("doubts")
+PREPARED = Slot[Prepared]("prepared")  # with the corrections and stand-ins too
 FAILED_VALIDATION = Slot[dict[str, dict[int, Failure]]]("failed validation")
 
 # By target and level

@@ -3,17 +3,14 @@
 They are stored in the run, where DuckDB 1.x must be able to bind them: write CASE, never if().
 """
 
-from ratiocore.names import ALL, REPLACING, earlier_terms, status_of
+from ratiocore.names import ALL, AUTOMATIC, REPLACING, earlier_terms, status_of
 from ratioflow.intake.config.document import Document
 from ratioflow.intake.database import Connection, column_types, literal, name
 from ratioflow.intake.load.placing import finest_domain
 from ratioflow.intake.sources.extract import Extract
 
 REPLACED = f"operation IN {REPLACING}"
-
-UNCORRECTED = """(FROM unit_errors
-    ANTI JOIN (FROM edits WHERE operation <> 'not applicable') USING (row, "column"))"""
-"""The suspected thousandfold errors that no decision or correction has dealt with."""
+DECIDED = f"operation NOT IN {AUTOMATIC}"
 
 
 def code_column(place: int) -> str:
@@ -62,7 +59,8 @@ def _inputs(connection: Connection, settings: Document, extract: Extract) -> str
 
 def status(reported: str, gap: str) -> str:
     """SQL for a cell's status. `gap` is the alias of its row in `imputations`, if it has one."""
-    return f"""CASE WHEN {gap}.value IS NOT NULL THEN 'imputed'
+    return f"""CASE WHEN {gap}.value IS NOT NULL AND {gap}.corrected THEN 'corrected'
+        WHEN {gap}.value IS NOT NULL THEN 'imputed'
         WHEN {gap}.row IS NOT NULL THEN 'missing'
         WHEN {reported} IS NULL THEN 'not_applicable' ELSE 'reported' END"""
 
@@ -117,10 +115,11 @@ def _exclusions(settings: Document) -> str:
         unnest({list(range(len(pairs)))}) AS __pair,
         unnest([{", ".join(name(x) for _, x in pairs)}]) AS __x,
         unnest([{", ".join(name(target.name) for target, _ in pairs)}]) AS __y FROM inputs"""
-    donors = f"""SELECT __id AS id, __row AS row, __pair AS pair, __x AS x, __y AS y, operation,
-            unnest({list(range(len(levels)))}) AS depth,
+    donors = f"""SELECT __id AS id, __row AS row, __pair AS pair, __x AS x, __y AS y,
+            operation, doubted, unnest({list(range(len(levels)))}) AS depth,
             unnest([{", ".join(map(code_column, range(len(levels))))}]) AS domain
-        FROM ({placed}) LEFT JOIN (SELECT row, pair, min(operation) AS operation FROM edits
+        FROM ({placed}) LEFT JOIN (SELECT row, pair, bool_or(operation = 'doubt') AS doubted,
+                min(nullif(operation, 'doubt')) AS operation FROM edits
             JOIN (VALUES {rests_on}) rests_on(pair, "column") USING ("column") GROUP BY row, pair) e
             ON e.row = __row AND e.pair = __pair
         WHERE __x > 0 AND __y IS NOT NULL"""
@@ -133,6 +132,7 @@ def _exclusions(settings: Document) -> str:
             WHEN operation = 'bar' THEN 'barred by a decision'
             WHEN operation = 'not applicable' THEN 'not applicable'
             WHEN operation IS NOT NULL THEN 'edited'
+            WHEN doubted AND guarded THEN 'probably wrong'
             WHEN y <> 0 AND (abs(y) > highest_ratio * x OR abs(y) < lowest_ratio * x)
                 THEN 'gross error'
             WHEN x > fence_x THEN 'above the fence on x'

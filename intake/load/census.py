@@ -43,6 +43,10 @@ def read_ids(connection: Connection, id: str) -> pa.ChunkedArray:
     return ids if ids.nbytes < 2**31 else ids.cast(pa.large_string())  # `take` joins the pieces
 
 
+def read_texts(connection: Connection, column: str) -> pd.Series:
+    return arrow(connection, f"SELECT {name(column)}::VARCHAR FROM records")[0].to_pandas()
+
+
 def read_amounts(connection: Connection, column: str, positions: Ints) -> Floats:
     """Each row's amount, put at its position."""
     amounts = np.empty(len(positions))

@@ -66,7 +66,9 @@ def ingest(
     codes = list(dict.fromkeys([*source.id_columns, *(settings.code_columns if whole else texts)]))
     amounts = settings.amount_columns if wanted is None else list(dict.fromkeys(wanted))
     with ExitStack() as cleanup:
-        reading = Reading(settings.extract, [*codes, *amounts], connection, scratch, cleanup)
+        reading = Reading(
+            settings.extract, [*codes, *amounts, *settings.texts], connection, scratch, cleanup
+        )
         tables = [open_table(file, reading) for file in files]
         if not files:
             # SQL writes numbers with a point. `decimal` may still hold for last period's file.

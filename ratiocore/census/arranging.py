@@ -13,6 +13,7 @@ from ratiocore.census.records import Census
 from ratiocore.classification import Level
 from ratiocore.compiled import kernel
 from ratiocore.names import ALL
+from ratiocore.settings.conditions import plain
 
 
 def _encode(column: pd.Series) -> tuple[Ints, list[str]]:
@@ -79,3 +80,10 @@ def arrange(keys: Keys, order: Ints, block: Ints, levels: list[Level]) -> Census
     arrays = bounds, np.empty(len(keys), np.int32), np.empty_like(keys)
     _group_by_block(order, block, keys, arrays)
     return Census(levels, *arrays)
+
+
+def plain_texts(column: pd.Series, rows: Ints) -> pd.Categorical:
+    """A column that a condition compares with text, at each position."""
+    numbers, texts = _encode(column)
+    merged, distinct = pd.factorize(pd.Index([plain(text) for text in texts], dtype="str"))
+    return pd.Categorical.from_codes(np.append(merged, -1)[numbers[rows]], distinct)

@@ -1,9 +1,8 @@
-"""What happens to reported values before any fit: analysts' decisions and corrections.
+"""What happens to reported values before any fit: decisions, corrections and doubts.
 
 An edited value predicts, as the best that is known of the business, but it never donates.
 """
 
-import operator
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
@@ -11,21 +10,13 @@ from typing import Literal
 import numpy as np
 
 from ratiocore.arrays import Flags, Floats, Ints
+from ratiocore.census.beliefs import believed
 from ratiocore.census.previous import own_ratio, own_ratios
-from ratiocore.census.records import Census
+from ratiocore.census.records import Census, StandIns
 from ratiocore.errors import InputError
 from ratiocore.names import REPLACING, earlier_terms
 from ratiocore.settings.plan import Plan
 from ratiocore.settings.target import Target
-
-TESTS = {
-    "<": operator.lt,
-    "<=": operator.le,
-    ">": operator.gt,
-    ">=": operator.ge,
-    "==": operator.eq,
-    "!=": operator.ne,
-}
 
 
 @dataclass(frozen=True)
@@ -44,7 +35,7 @@ class Edit:
     """One operation on some cells of a column."""
 
     column: str
-    operation: str  # a decision's action, "thousands" or "not applicable"
+    operation: str  # a decision's action, "correction", "thousands", "doubt" or "not applicable"
     positions: Ints
     original: Floats
     value: Floats
@@ -56,16 +47,11 @@ class Edit:
         return self.operation in REPLACING
 
 
-def fails(condition: tuple[str, str, float], values: Floats) -> Flags:
-    _, test, number = condition
-    return np.asarray(~TESTS[test](values, number) & ~np.isnan(values))
-
-
 def not_applicable(census: Census, target: Target) -> Flags:
-    """Where the rule's condition is known to be false."""
+    """Where the target's condition is known to be false."""
     if target.condition is None:
         return np.zeros(len(census), bool)
-    return fails(target.condition, census.amounts[target.condition[0]])
+    return ~target.condition.met(census.amounts, census.texts)
 
 
 def _applied(census: Census, edits: list[Edit]) -> Census:
@@ -77,7 +63,14 @@ def _applied(census: Census, edits: list[Edit]) -> Census:
                 changed[edit.column] = census.amounts[edit.column].copy()
             changed[edit.column][edit.positions] = edit.value
         barred[edit.column] = np.union1d(barred.get(edit.column, edit.positions), edit.positions)
-    return replace(census.with_amounts(changed), barred=barred)
+    census = replace(census.with_amounts(changed), barred=barred)
+    if census.weight_name in changed:  # the design weights may be a predictor too
+        census = replace(census, weight=changed[census.weight_name])
+        if not (changed[census.weight_name] > 0).all():
+            raise InputError(
+                f"'{census.weight_name}' is the design weight: a decision must leave it above 0."
+            )
+    return census
 
 
 def _decided(census: Census, decisions: Sequence[Decision], rows: Ints) -> list[Edit]:
@@ -106,26 +99,38 @@ def decide(census: Census, decisions: Sequence[Decision], rows: Ints) -> tuple[C
     return _applied(census, edits), edits
 
 
-def apply_edits(
-    census: Census, plan: Plan, corrections: list[Edit], weight: str | None = None
-) -> tuple[Census, list[Edit]]:
-    """Make the corrections, bar what does not apply, and derive `previous.y/x`.
+def _stand_ins(doubts: list[Edit]) -> dict[str, StandIns]:
+    return {
+        column: StandIns(
+            np.concatenate([edit.positions for edit in doubts if edit.column == column]),
+            np.concatenate([edit.value for edit in doubts if edit.column == column]),
+        )
+        for column in dict.fromkeys(edit.column for edit in doubts)
+    }
 
-    `weight` names the design weights, which may be a predictor too, and so have been edited.
-    """
+
+def _doubted_ratio(census: Census, name: str) -> Edit:
+    """`previous.y/x` where one of its terms is doubted."""
+    given, likely = census.amounts[name], own_ratio(name, believed(census).amounts.__getitem__)
+    at = np.flatnonzero((given != likely) & ~(np.isnan(given) & np.isnan(likely)))
+    return Edit(name, "doubt", at, given[at], likely[at], "one of its terms is doubted")
+
+
+def apply_edits(census: Census, plan: Plan, edits: list[Edit]) -> tuple[Census, list[Edit]]:
+    """Make the corrections, bar what does not apply, derive `previous.y/x`, and note the doubts."""
+    corrections = [edit for edit in edits if edit.replaces]
+    doubts = [edit for edit in edits if not edit.replaces]
     census = _applied(census, corrections)
-    if weight in census.barred:
-        census = replace(census, weight=census.amounts[weight])
-        if not (census.amounts[weight] > 0).all():
-            raise InputError(f"'{weight}' is the design weight: a decision must leave it above 0.")
     bars = [_inapplicable(census, target) for target in plan.impute if target.applies_if]
     census = _applied(census, bars)
     derived = {name: own_ratio(name, census.amounts.__getitem__) for name in own_ratios(plan)}
     barred = census.barred | {
         name: census.barred[x] for name in derived if (x := earlier_terms(name)[1]) in census.barred
     }
-    census = replace(census.with_amounts(derived), barred=barred)
-    return census, [edit for edit in corrections + bars if len(edit.positions)]
+    census = replace(census.with_amounts(derived), barred=barred, likely=_stand_ins(doubts))
+    doubts += [_doubted_ratio(census, name) for name in derived if doubts]
+    made = [edit for edit in corrections + doubts + bars if len(edit.positions)]
+    return replace(census, likely=_stand_ins(doubts)), made
 
 
 def open_cells(census: Census, target: Target, edits: list[Edit]) -> Ints:

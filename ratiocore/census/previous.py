@@ -15,7 +15,7 @@ from ratiocore.errors import InputError, Remark
 from ratiocore.names import PREVIOUS, earlier_terms
 from ratiocore.settings.plan import Plan
 
-NOT_REPORTED = ("imputed", "E")
+NOT_REPORTED = ("imputed", "corrected", "E")
 """How an earlier result marks an imputed value, in words or in SDMX's code."""
 
 LEAST_PAIRS = 30

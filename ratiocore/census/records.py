@@ -3,8 +3,10 @@
 from collections import ChainMap
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from ratiocore.arrays import Floats, Ints
 from ratiocore.census.ids import Keys
@@ -18,6 +20,13 @@ def _invert(rows: Ints, positions: Ints) -> None:
         positions[row] = position
 
 
+class StandIns(NamedTuple):
+    """Values that predict in place of a column's own. They never donate."""
+
+    positions: Ints
+    values: Floats
+
+
 @dataclass(frozen=True)
 class Census(Classification):
     """Every array is by position. Within a block, records stand in the order of their keys."""
@@ -26,6 +35,10 @@ class Census(Classification):
     keys: Keys  # a hash of the id
     amounts: Mapping[str, Floats] = field(default_factory=dict)  # NaN is a gap
     weight: Floats | None = None  # the design weight
+    weight_name: str = ""
+    texts: Mapping[str, pd.Categorical] = field(default_factory=dict)  # that conditions compare
+    likely: dict[str, StandIns] = field(default_factory=dict)  # for values that are probably wrong
+    deduced: dict[str, StandIns] = field(default_factory=dict)  # for gaps that the rules determine
     barred: dict[str, Ints] = field(default_factory=dict)  # positions that may not donate a column
 
     def heads(self, most: int) -> tuple["Census", Ints]:

@@ -3,13 +3,15 @@
 import warnings
 from collections.abc import Iterable, Mapping, Sequence, Set
 from dataclasses import replace
+from functools import cache
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from ratiocore import pipeline
 from ratiocore.arrays import Floats
-from ratiocore.census.arranging import arrange, classify, nest, sort_ids
+from ratiocore.census.arranging import arrange, classify, nest, plain_texts, sort_ids
 from ratiocore.census.checks import check_amounts, decided_rows
 from ratiocore.census.edits import Decision
 from ratiocore.census.ids import as_text
@@ -22,11 +24,11 @@ from ratiocore.census.previous import (
 )
 from ratiocore.census.records import Census
 from ratiocore.compiled import on_all_cores, side_by_side
-from ratiocore.errors import InputError, suggestion
+from ratiocore.doubts.of_plan import remarks_on
+from ratiocore.errors import InputError, Remark, suggestion
 from ratiocore.library.result import Result
 from ratiocore.methods.registry import check_methods
 from ratiocore.names import ALL, REPLACING, status_of
-from ratiocore.pipeline import complete, prepare
 from ratiocore.settings.parsing import parse
 from ratiocore.settings.plan import Plan
 
@@ -84,6 +86,12 @@ def _last_period(previous: pd.DataFrame | Result, id: str, plan: Plan) -> LastPe
     return LastPeriod("`previous`", as_text(frame[id]), amounts)
 
 
+def _warn(remarks: Iterable[Remark]) -> None:
+    for remark in remarks:
+        if remark.is_warning:
+            warnings.warn(remark.message, stacklevel=3)
+
+
 def census_of(
     frame: pd.DataFrame,
     id: str,
@@ -93,7 +101,9 @@ def census_of(
     weight: str | None = None,
 ) -> Census:
     _require(
-        frame, [id, *levels, *plan.columns, *([] if weight is None else [weight])], "The frame"
+        frame,
+        [id, *levels, *plan.columns, *plan.texts, *([] if weight is None else [weight])],
+        "The frame",
     )
     if frame.empty:
         raise InputError("The frame has no records.")
@@ -113,12 +123,12 @@ def census_of(
         return _amounts(frame, column).take(census.rows)
 
     amounts = dict(zip(plan.columns, on_all_cores(arranged, plan.columns), strict=True))
-    census = replace(census, amounts=amounts, weight=None if weight is None else arranged(weight))
+    texts = {column: plain_texts(frame[column], census.rows) for column in plan.texts}
+    weights = None if weight is None else arranged(weight)
+    census = replace(census, amounts=amounts, texts=texts, weight=weights, weight_name=weight or "")
     if previous is not None:
         earlier = _last_period(previous, id, plan)
-        for remark in add_last_period(census, amounts, as_text(frame[id]), earlier, plan):
-            if remark.is_warning:
-                warnings.warn(remark.message, stacklevel=3)
+        _warn(add_last_period(census, amounts, as_text(frame[id]), earlier, plan))
     return census
 
 
@@ -132,14 +142,16 @@ def impute(
     previous: pd.DataFrame | Result | None = None,
     weight: str | None = None,
     balance: Sequence[Mapping[str, Any]] = (),
+    rules: Sequence[Mapping[str, Any]] = (),
+    errors: Mapping[str, Any] | None = None,
     thousands: Mapping[str, Any] | None = None,
     decisions: Sequence[Decision] = (),
 ) -> Result:
     """Fill the gaps of `targets`. The frame is not changed.
 
     `levels` are columns of codes, coarsest first. Each target maps to its predictors, best first,
-    or to the keys of an [[impute]] table, as in `{"by": ["sales"], "signed": True}`. `balance` and
-    `thousands` take the keys of the configuration's tables of those names.
+    or to the keys of an [[impute]] table, as in `{"by": ["sales"], "signed": True}`. `balance`,
+    `rules`, `errors` and `thousands` take the keys of the configuration's tables of those names.
     """
     _require(frame, [id], "The frame")
     if not isinstance(targets, Mapping):
@@ -151,9 +163,13 @@ def impute(
         | (dict(given) if isinstance(given, Mapping) else {"by": given})
         for target, given in targets.items()
     ]
-    plan = parse(
-        Plan, {"impute": tables, "balance": balance, "thousands": thousands or {}}, "impute"
-    )
+    stated = {
+        "balance": balance,
+        "rule": rules,
+        "errors": errors or {},
+        "thousands": thousands or {},
+    }
+    plan = parse(Plan, {"impute": tables, **stated}, "impute")
     check_methods(plan)
     for target in plan.targets:
         if status_of(target) in frame.columns:
@@ -169,7 +185,9 @@ def impute(
     decisions = [Decision(**given) if isinstance(given, Mapping) else given for given in decisions]
     placed = {f"Decision {number}": decision for number, decision in enumerate(decisions, 1)}
     ids = as_text(frame[id] if decisions else frame[id].iloc[:0])
-    prepared, unit_errors = prepare(
-        census, plan, decisions, decided_rows(placed, plan, ids), weight
-    )
-    return Result(frame, id, prepared, unit_errors, complete(prepared))
+    decided, remarks = pipeline.prepare(census, plan, decisions, decided_rows(placed, plan, ids))
+    doubts = cache(lambda: pipeline.doubt(decided))
+    needed = pipeline.needs_doubts(plan)
+    _warn(remarks + (remarks_on(census, doubts()) if needed else []))
+    edited = pipeline.edit(decided, doubts().cells if needed else None)
+    return Result(frame, id, edited, doubts, pipeline.complete(edited))

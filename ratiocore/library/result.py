@@ -9,15 +9,18 @@ import pyarrow as pa
 
 from ratiocore.arrays import Floats, Ints
 from ratiocore.compiled import on_all_cores
-from ratiocore.doubts.thousands import UnitErrors, unit_errors_table
+from ratiocore.doubts.calls import Cells, call_tables
+from ratiocore.doubts.found import Doubts
+from ratiocore.doubts.stakes import ColumnStakes, stakes_of, with_expected_errors
+from ratiocore.doubts.tables import doubts_table, readings_table, unit_errors_table
 from ratiocore.methods.tables import fits_table
 from ratiocore.names import status_of
 from ratiocore.pipeline import Completed, Prepared, totals_by_level
 from ratiocore.results import tables
 from ratiocore.results.totals import domains_table
-from ratiocore.rules.inconsistencies import inconsistencies_table
+from ratiocore.rules.inconsistencies import find_inconsistencies, inconsistencies_table
 
-STATUSES = ["reported", "imputed", "missing", "not_applicable"]
+STATUSES = ["reported", "imputed", "missing", "not_applicable", "corrected"]
 EXACT_INTEGERS = 2**53
 
 
@@ -51,11 +54,11 @@ class Result:
         frame: pd.DataFrame,
         id: str,
         prepared: Prepared,
-        unit_errors: Callable[[], list[UnitErrors]],
+        doubts: Callable[[], Doubts],
         filled: Completed,
     ) -> None:
         plan, reported, edits = prepared.plan, prepared.census, prepared.edits
-        self._unit_errors = unit_errors
+        self._doubts = doubts
         self._ids, self._plan, self._census = frame[id], plan, reported
         self._edits, self._filled = edits, filled
         self.completed = frame.copy(deep=False)
@@ -77,6 +80,10 @@ class Result:
         rows = self._census.rows[imputations.positions]
         status = column.isna().to_numpy() * np.int8(3)
         status[rows] = 1 + np.isnan(imputations.value)
+        for edit in self._edits:
+            if edit.column == target and edit.operation == "correction":
+                own = self._census.rows[edit.positions]
+                status[own[status[own] == STATUSES.index("imputed")]] = STATUSES.index("corrected")
         text = pa.array(STATUSES, pa.large_string()).take(status)
         return _with_values(column, rows, imputations.value), pd.Series(text, column.index, "str")
 
@@ -94,6 +101,29 @@ class Result:
         frame.insert(0, "id", self._ids.array.take(table["row"].to_numpy()))
         return frame
 
+    @property
+    def _placed_cells(self) -> Cells:
+        imputed = self._filled.imputed
+        return {t: (imputed[t].imputations.positions, cells) for t, cells in self._cells.items()}
+
+    @cached_property
+    def _stakes(self) -> dict[str, ColumnStakes]:
+        known = self._census, self._plan, self._doubts().cells
+        return {t: stakes_of(*known, t, cells) for t, cells in self._placed_cells.items()}
+
+    @cached_property
+    def _call_tables(self) -> tuple[pa.Table, pa.Table]:
+        known = self._census, self._plan, self._doubts().cells
+        return call_tables(*known, self._placed_cells, self._stakes)
+
+    @cached_property
+    def calls(self) -> pd.DataFrame:
+        return self._by_id(self._call_tables[0])
+
+    @cached_property
+    def call_cells(self) -> pd.DataFrame:
+        return self._by_id(self._call_tables[1])
+
     @cached_property
     def domains(self) -> pd.DataFrame:
         parts = []
@@ -106,6 +136,10 @@ class Result:
                     census, target, imputations.positions, cells, imputations.failures, by_level
                 )
             )
+        parts = [
+            with_expected_errors(table, self._census, stakes)
+            for table, stakes in zip(parts, self._stakes.values(), strict=True)
+        ]
         return pa.concat_tables(parts).to_pandas(maps_as_pydicts="strict")
 
     @cached_property
@@ -120,11 +154,23 @@ class Result:
 
     @cached_property
     def inconsistencies(self) -> pd.DataFrame:
-        return self._by_id(inconsistencies_table(self._census, self._filled.inconsistencies))
+        found = []
+        for group, conflicts in zip(self._plan.groups, self._filled.conflicts, strict=True):
+            imputed = {name: self._filled.imputed[name].imputations for name in group}
+            found += find_inconsistencies(self._census, self._plan, imputed, conflicts)
+        return self._by_id(inconsistencies_table(self._census, found))
+
+    @cached_property
+    def doubts(self) -> pd.DataFrame:
+        return self._by_id(doubts_table(self._census, self._plan, self._doubts().cells))
+
+    @cached_property
+    def readings(self) -> pd.DataFrame:
+        return self._by_id(readings_table(self._census, self._doubts()))
 
     @cached_property
     def unit_errors(self) -> pd.DataFrame:
-        return self._by_id(unit_errors_table(self._census, self._unit_errors()))
+        return self._by_id(unit_errors_table(self._census, self._plan, self._doubts().cells))
 
     @cached_property
     def models(self) -> dict[str, pd.DataFrame]:

@@ -139,6 +139,11 @@ class Method(ABC):
     @abstractmethod
     def fit(self, donors: Donors) -> Model: ...
 
+    @property
+    def takes_doubts(self) -> bool:
+        """Whether it is spared the values that are probably wrong. The papers' methods are not."""
+        return self.ratio.guarded
+
     def predictors_used(self, settings: MethodSettings) -> tuple[str, ...]:
         return settings.by
 

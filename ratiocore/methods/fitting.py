@@ -2,10 +2,12 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
 from ratiocore.arrays import Floats, Ints, Rows
+from ratiocore.census.beliefs import believed, screened
 from ratiocore.census.donors import barred_donors
 from ratiocore.census.records import Census
 from ratiocore.classification import Level
@@ -17,6 +19,20 @@ from ratiocore.settings.by_domain import SettingsByDomain
 from ratiocore.settings.target import Target
 
 
+def _with_counts(limits: Rows, donors: Donors) -> Rows:
+    """Count the barred donors among the excluded, and the reporters whose predictor is 0."""
+    census, target = donors.census, donors.target
+    for predictor, fits in zip(donors.predictors, limits, strict=True):
+        blocks = census.block_of(barred_donors(census, target, predictor))
+        barred = census.roll_up_cells(blocks, np.ones(len(blocks)))[donors.domains].astype(int)
+        fits["donors"] += barred
+        fits["excluded"] += barred
+        reporters, zeros = count_zero_reporters(census, target, predictor)
+        fits["zero_x_reporters"] = reporters[donors.domains]
+        fits["zero_x_zeros"] = zeros[donors.domains]
+    return limits
+
+
 @dataclass(frozen=True)
 class ConfiguredTarget:
     """One target of a census, with the method that each variant of its settings asks for."""
@@ -26,28 +42,26 @@ class ConfiguredTarget:
     settings: SettingsByDomain
     methods: list[Method]
 
+    @cached_property
+    def _screened(self) -> Census:
+        return screened(self.census)
+
+    def _seen_by(self, method: Method) -> Census:
+        return self._screened if method.takes_doubts else self.census
+
     def _by_variant(self, level: Level, limits: Rows) -> Iterator[tuple[Ints, Ratio, Donors]]:
         variants = self.settings.of_domain[level.domains]
         for variant in np.unique(variants):
             places, method = np.flatnonzero(variants == variant), self.methods[variant]
-            whose = self.census, self.settings.variants[variant], self.target.predictors
+            whose = self._seen_by(method), self.settings.variants[variant], self.target.predictors
             donors = Donors(*whose, level.first + places, limits.take(places, axis=1))
             yield places, Ratio(method.summary, method.ratio), donors
 
     def exclude(self, level: Level) -> Rows:
         """By predictor and domain of the level: the limits for donors, and the counts of them."""
-        census, target = self.census, self.target
-        limits = blank_fits(len(target.predictors), len(level.codes))
+        limits = blank_fits(len(self.target.predictors), len(level.codes))
         for places, ratio, donors in self._by_variant(level, limits):
-            limits[:, places] = ratio.limits(donors)
-        for predictor, fits in zip(target.predictors, limits, strict=True):
-            blocks = census.block_of(barred_donors(census, target, predictor))
-            barred = census.roll_up_cells(blocks, np.ones(len(blocks)))[level.domains].astype(int)
-            fits["donors"] += barred
-            fits["excluded"] += barred
-            reporters, zeros = count_zero_reporters(census, target, predictor)
-            fits["zero_x_reporters"] = reporters[level.domains]
-            fits["zero_x_zeros"] = zeros[level.domains]
+            limits[:, places] = _with_counts(ratio.limits(donors), donors)
         return limits
 
     def fit(self, level: Level, limits: Rows) -> Rows:
@@ -58,7 +72,8 @@ class ConfiguredTarget:
         return fitted
 
     def with_fits(self, by_level: Sequence[Rows]) -> "TargetFits":
-        fits, reach = np.concatenate(by_level, axis=1), zero_reach(self.census, self.target)
+        fits = np.concatenate(by_level, axis=1)
+        reach = zero_reach(self._seen_by(self.methods[0]), self.target)
         return TargetFits(self.census, self.target, self.settings, self.methods, fits, reach)
 
     def fit_every_level(self) -> "TargetFits":
@@ -83,6 +98,11 @@ class TargetFits(ConfiguredTarget):
     def down_to(self, level: Level) -> "TargetFits":
         """As it would be, had the classification no finer level."""
         return replace(self, fits=self.fits[:, : level.domains.stop].copy())
+
+    def believing(self) -> "TargetFits":
+        """The same fits, over the records as their methods are to see them."""
+        blocks = np.array([method.takes_doubts for method in self.methods])[self.settings.of_block]
+        return replace(self, census=believed(self.census, blocks, but=self.target.name))
 
     def hiding(self, columns: Iterable[str]) -> "TargetFits":
         """The same fits, over records that lack these amounts."""

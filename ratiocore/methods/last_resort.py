@@ -4,9 +4,7 @@ import numpy as np
 
 from ratiocore.census.donors import donated
 from ratiocore.census.medians import nearest_median
-from ratiocore.doubts.thousands import find_unit_errors
 from ratiocore.methods.fitting import TargetFits
-from ratiocore.names import columns_behind
 from ratiocore.results.imputations import Imputations
 from ratiocore.results.reasons import Reason
 from ratiocore.results.steps import Action
@@ -19,8 +17,6 @@ def fill_from_domain(fitted: TargetFits, imputations: Imputations) -> None:
     needed = np.nan_to_num(fitted.settings.numbers("min_donors"), nan=10)[fitted.settings.of_domain]
     domain, typical = nearest_median(census, y, needed, census.weight)
     if target.last_resort == "mean":
-        y = y.copy()
-        y[find_unit_errors(census, columns_behind(target.amounts))[0].positions] = np.nan
         weight = np.where(np.isnan(y), 0, 1.0 if census.weight is None else census.weight)
         sums, weights = (census.domain_sums(a) for a in (np.nan_to_num(y) * weight, weight))
         typical = sums[domain] / np.maximum(weights[domain], np.finfo(float).tiny)
@@ -32,5 +28,4 @@ def fill_from_domain(fitted: TargetFits, imputations: Imputations) -> None:
     imputations.restart(cells, "last resort")
     imputations.domain[cells] = domain[blocks]
     note = f"the {target.last_resort} of the domain's reported values"
-    note += ", thousandfold errors aside" * (target.last_resort == "mean")
     imputations.step(cells, "last resort", Action.SET, typical[blocks], note=note)

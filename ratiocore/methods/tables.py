@@ -33,6 +33,7 @@ def fits_table(fitted: TargetFits) -> pa.Table:
             "predictor": labels(predictor, fitted.target.predictors),
             **domain_columns(census, domain),
             "method": labels(variant, [each.method for each in settings.variants]),
+            "guarded": np.array([method.takes_doubts for method in fitted.methods])[variant],
             **columns,
             **{flag: fits[flag].astype(bool) for flag in ("converged", "median_borrowed")},
             "small_x": numbers(np.where(fits["small_x"] > 0, fits["small_x"], np.nan)),

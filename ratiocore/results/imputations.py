@@ -11,6 +11,8 @@ from ratiocore.census.edits import Edit
 from ratiocore.results.reasons import Failure, Reason
 from ratiocore.results.steps import Action, apply
 
+EDIT_METHODS = {"set": "decision", "correction": "correction", "thousands": "thousands"}
+
 
 @dataclass(frozen=True)
 class TakenStep:
@@ -132,19 +134,23 @@ class Imputations:
             self.failures.setdefault(int(domain), failure)
 
 
+def power_of_thousand(given: Floats, likely: Floats) -> Floats:
+    """The factor by which values in a wrong unit are off. One that rounds to 0 was in units."""
+    factor = np.abs(np.divide(given, likely, out=np.full(len(given), 1000.0), where=likely != 0))
+    thousands = np.log(factor) / np.log(1000)
+    return np.asarray(1000.0 ** np.copysign(np.maximum(np.rint(np.abs(thousands)), 1), thousands))
+
+
 def enter_edits(imputations: Imputations, edits: list[Edit]) -> None:
     """Put the values that analysts set, and the corrected ones, in place of the model's."""
-    own = [
-        e for e in edits if e.column == imputations.target and e.operation in {"set", "thousands"}
-    ]
-    for operation, method in {"set": "decision", "thousands": "thousands"}.items():
-        if chosen := [edit.positions for edit in own if edit.operation == operation]:
-            cells = np.searchsorted(imputations.positions, np.concatenate(chosen))
+    for edit in edits:
+        if edit.column == imputations.target and edit.operation in EDIT_METHODS:
+            method, known = EDIT_METHODS[edit.operation], ~np.isnan(edit.value)
+            cells = np.searchsorted(imputations.positions, edit.positions[known])
             imputations.restart(cells, method)
             imputations.settled[cells] = True
-    for edit in own:
-        cells = np.searchsorted(imputations.positions, edit.positions)
-        if edit.operation == "set":
-            imputations.step(cells, "decision", Action.SET, edit.value, note=edit.reason)
-        else:
-            imputations.step(cells, "thousands", Action.DIVIDE, edit.original, 1000.0, edit.reason)
+            if edit.operation == "thousands":
+                factor = power_of_thousand(edit.original, edit.value)
+                imputations.step(cells, method, Action.DIVIDE, edit.original, factor, edit.reason)
+            else:
+                imputations.step(cells, method, Action.SET, edit.value[known], note=edit.reason)

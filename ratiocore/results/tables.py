@@ -63,9 +63,11 @@ def imputations_table(
     census: Census, predictors: list[str], imputations: Imputations, edits: list[Edit]
 ) -> pa.Table:
     original = np.full(len(imputations.positions), np.nan)
+    corrected = np.zeros(len(original), bool)
     for edit in edits:
         if edit.column == imputations.target and edit.replaces:
-            original[np.searchsorted(imputations.positions, edit.positions)] = edit.original
+            cells = np.searchsorted(imputations.positions, edit.positions)
+            original[cells], corrected[cells] = edit.original, edit.operation == "correction"
     assessed = ~np.isnan(imputations.lower)
     finest = census.finest[imputations.blocks]
     return pa.table(
@@ -83,6 +85,7 @@ def imputations_table(
             "suspect": imputations.suspicion > 0,
             "suspicion": coded(imputations.suspicion, by_number(SUSPICIONS)),
             "original": numbers(original),
+            "corrected": corrected,
             "lower": numbers(imputations.lower),
             "upper": numbers(imputations.upper),
             "own_error": pa.array(imputations.own_error, mask=~assessed),

@@ -48,6 +48,7 @@ def domains_table(
 
     value, filled = amounts("value"), cells["value"].is_valid().to_numpy()
     corrected = pc.equal(cells["method"], "thousands").fill_null(False).to_numpy()
+    corrected = corrected | cells["corrected"].to_numpy()
     suspect = cells["suspect"].to_numpy()
     records = census.roll_up(np.diff(census.bounds))
     counts = {

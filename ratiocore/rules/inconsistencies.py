@@ -1,51 +1,86 @@
-"""The completed records that still break a rule."""
+"""The completed records that still break a rule, each with the reason."""
 
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from itertools import chain
 
 import numpy as np
 import pyarrow as pa
 
 from ratiocore.arrays import Floats, Ints
-from ratiocore.census.edits import fails, not_applicable
 from ratiocore.census.records import Census
+from ratiocore.compiled import on_all_cores
+from ratiocore.results.imputations import Imputations
 from ratiocore.results.tables import stacked
-from ratiocore.rules.balances import noise, shortfall
-from ratiocore.rules.sheet import Sheet
+from ratiocore.rules.building import system_of
+from ratiocore.rules.checking import check
+from ratiocore.rules.completing import Conflict
+from ratiocore.rules.records import RuledRecords, in_chunks
+from ratiocore.settings.plan import Plan
+
+AS_REPORTED = "the reported values break it"
+UNCHECKED = "a gap prevents the check"
+TURNED_FALSE = "the condition turned out false on imputed values"
 
 
 @dataclass(frozen=True)
 class Inconsistency:
     """Records that break a rule. The difference is NaN where a gap prevents the check."""
 
-    target: str
+    rule: str
     positions: Ints
     difference: Floats
+    reason: str
 
 
-def find_inconsistencies(sheet: Sheet) -> list[Inconsistency]:
-    found = []
-    for balance in sheet.balances:
-        difference = shortfall(sheet, balance)
-        broken = ~(np.abs(difference) <= noise(sheet, balance))
-        found.append(Inconsistency(str(balance), sheet.positions[broken], difference[broken]))
-    for name, values in sheet.values.items():
-        target = sheet.rules[name]
-        present = (sheet.cells[name] >= 0) | ~np.isnan(sheet.census.amounts[name])
-        present &= ~not_applicable(sheet.census, target)
-        for limit, sign, word in ((target.min, -1, "≥"), (target.max, 1, "≤")):
-            if limit is not None:
-                excess = values - sheet.bound(limit)
-                broken = present & (sign * excess > 0)
-                text = f"{name} {word} {limit if isinstance(limit, str) else f'{limit:.15g}'}"
-                found.append(Inconsistency(text, sheet.positions[broken], excess[broken]))
-        if target.condition:  # it can turn out false once its own column is imputed
-            broken = fails(target.condition, sheet.bound(target.condition[0]))
-            broken &= (sheet.cells[name] >= 0) & (np.abs(values) > 0)
-            text = f"{name} only if {target.applies_if}"
-            found.append(Inconsistency(text, sheet.positions[broken], values[broken]))
-    return found
+def _broken(records: RuledRecords, conflicts: list[Conflict]) -> Iterator[Inconsistency]:
+    system = records.system
+    checks = check(system, [*map(records.column, system.columns)], records.applies)
+    for checked, is_equality in zip(checks, system.equalities, strict=True):
+        failed, left = records.positions[checked.failed], np.ones(len(checked.failed), bool)
+        for conflict in conflicts:
+            if checked.rule in conflict.rules:
+                own = left & np.isin(failed, conflict.records)
+                yield Inconsistency(
+                    checked.rule, failed[own], checked.difference[own], conflict.reason
+                )
+                left &= ~own
+        yield Inconsistency(checked.rule, failed[left], checked.difference[left], AS_REPORTED)
+        if is_equality:
+            unchecked = records.positions[checked.unchecked]
+            yield Inconsistency(checked.rule, unchecked, np.full(len(unchecked), np.nan), UNCHECKED)
+
+
+def _needless(reported: RuledRecords, completed: RuledRecords) -> Iterator[Inconsistency]:
+    """Values that were imputed for a target which then turned out not to apply."""
+    for target in completed.targets:
+        if target.condition:
+            values, was_gap = (
+                completed.amounts[target.name],
+                np.isnan(reported.amounts[target.name]),
+            )
+            own = completed.absent[target.name] & was_gap & (np.abs(values) > 0)
+            rule = f"{target.name} only if {target.applies_if}"
+            yield Inconsistency(rule, completed.positions[own], values[own], TURNED_FALSE)
+
+
+def find_inconsistencies(
+    census: Census, plan: Plan, imputed: Mapping[str, Imputations], conflicts: list[Conflict]
+) -> list[Inconsistency]:
+    """For one group of targets."""
+    system = system_of(plan, list(imputed))
+
+    def among(chunk: slice) -> list[Inconsistency]:
+        reported = RuledRecords.of(census, plan, system, chunk)
+        completed = reported.filled(imputed)
+        found = chain(_broken(completed, conflicts), _needless(reported, completed))
+        return [each for each in found if len(each.positions)]
+
+    found = chain.from_iterable(on_all_cores(among, in_chunks(census, system)))
+    return sorted(found, key=lambda each: (each.rule, each.reason))
 
 
 def inconsistencies_table(census: Census, found: list[Inconsistency]) -> pa.Table:
-    parts = [(each.positions, each.target, each.difference) for each in found]
-    return stacked(census, {"rule": pa.string(), "difference": pa.float64()}, parts)
+    parts = [(each.positions, each.rule, each.difference, each.reason) for each in found]
+    schema = {"rule": pa.string(), "difference": pa.float64(), "reason": pa.string()}
+    return stacked(census, schema, parts)

@@ -1,12 +1,12 @@
 """How one target is imputed, in general and in single domains."""
 
-import re
 from collections.abc import Sequence
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
 from ratiocore.names import names_domain
+from ratiocore.settings.conditions import Condition, parse_condition
 from ratiocore.settings.parsing import Positive, Settings, Share, refuse_repeats
 
 MOST_NEGATIVES = 0.02
@@ -15,10 +15,6 @@ MOST_NEGATIVES = 0.02
 Weight = Literal["tukey", "huber", "none"]
 Scale = Literal["aad", "mad", "mar"]
 Start = Literal["least_squares", "median"]
-
-CONDITION = re.compile(
-    r"\s*(?P<column>.+?)\s*(?P<test><=|>=|==|!=|<|>)\s*(?P<number>-?\d+\.?\d*)\s*"
-)
 
 
 def _ordered(given: Any) -> Any:
@@ -70,8 +66,7 @@ class Target(MethodSettings):
     def _coherent(self) -> Self:
         if self.target in self.predictors:
             raise ValueError(f"'{self.target}' cannot predict itself. Take it out of `by`.")
-        if self.applies_if is not None and not CONDITION.fullmatch(self.applies_if):
-            raise ValueError('`applies_if` compares a column with a number, as in "employees > 0".')
+        _ = self.condition  # it raises if it cannot be read
         if isinstance(self.min, float) and isinstance(self.max, float) and self.min > self.max:
             raise ValueError("`min` is above `max`.")
         if not self.signed and isinstance(self.max, float) and self.max < 0:
@@ -123,20 +118,15 @@ class Target(MethodSettings):
 
     @property
     def tested(self) -> list[str]:
-        """The column of `applies_if`, if there is one."""
-        return [self.condition[0]] if self.condition else []
+        """The amounts that `applies_if` compares."""
+        return self.condition.amounts if self.condition else []
 
     @property
-    def confined(self) -> bool:
-        return any(
-            setting is not None for setting in (self.min, self.max, self.round, self.applies_if)
+    def condition(self) -> Condition | None:
+        """`applies_if`. Where a blank leaves it open, the target applies."""
+        return (
+            None if self.applies_if is None else parse_condition(self.applies_if, if_unknown=True)
         )
-
-    @property
-    def condition(self) -> tuple[str, str, float] | None:
-        """`applies_if` as column, comparison and number."""
-        found = CONDITION.fullmatch(self.applies_if or "")
-        return (found["column"], found["test"], float(found["number"])) if found else None
 
     @property
     def amounts(self) -> list[str]:

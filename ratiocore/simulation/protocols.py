@@ -10,7 +10,6 @@ from ratiocore.census.donors import may_donate
 from ratiocore.census.edits import open_cells
 from ratiocore.census.records import Census
 from ratiocore.classification import Level
-from ratiocore.doubts.thousands import find_unit_errors
 from ratiocore.errors import InputError
 from ratiocore.estimators.fits import is_beyond_fences
 from ratiocore.methods.fitting import ConfiguredTarget
@@ -81,11 +80,9 @@ def _scenario(
     return Scenario(target.name, level, rivals, eligible, rates, sizes, totals, remarks)
 
 
-def _production(
-    census: Census, plan: Plan, targets: list[Target], design: Design
-) -> Iterator[Scenario]:
+def _production(census: Census, targets: list[Target], design: Design) -> Iterator[Scenario]:
     """Any reported value with a predictor, save those that are no truth to compare with."""
-    doubtful = {found.column: found.positions for found in find_unit_errors(census, plan.columns)}
+    doubtful = {column: stand_ins.positions for column, stand_ins in census.likely.items()}
     for target in targets:
         eligible = _with_any_predictor(census, target)
         before = np.count_nonzero(eligible)
@@ -94,8 +91,8 @@ def _production(
         scenario = _scenario(census, target, design, len(census.levels) - 1, eligible)
         if left_out := before - np.count_nonzero(eligible):
             scenario.remarks.append(
-                f"Records of {target.name} that donate but are never hidden, as an amount looks a "
-                f"thousand times too large: {left_out:,}."
+                f"Records of {target.name} that are never hidden, as an amount is "
+                f"probably wrong: {left_out:,}."
             )
         yield scenario
 
@@ -159,7 +156,7 @@ def scenarios_of(census: Census, plan: Plan, design: Design) -> Iterator[Scenari
     targets = [target for target in plan.impute if target.by]
     found: Iterator[Scenario]
     if design.protocol == "production":
-        found = _production(census, plan, targets, design)
+        found = _production(census, targets, design)
     elif design.protocol == "wada":
         found = (scenario for target in targets for scenario in _wada(census, target, design))
     else:

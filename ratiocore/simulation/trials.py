@@ -132,18 +132,25 @@ class Experiment:
 
     def fitter(self, target: str, y: Floats) -> Fitter:
         """For the census with `y` as that target's column."""
-        return Fitter(replace(self.prepared, census=self.census.with_amounts({target: y})))
+        census = replace(self.census.with_amounts({target: y}), deduced={})
+        if self.design.protocol == "production":  # anew, or a hidden value would give itself away
+            census = pipeline.deduce(census, self.plan)
+        return Fitter(replace(self.prepared, census=census))
 
     def _as_in_a_run(self, fitter: Fitter, target: Target, hidden: Ints) -> Floats:
         """With bounds and balances, but no gates: hiding adds to the gaps that they count."""
         gates = dict.fromkeys(["max_imputed_share", "max_unfilled_share"])
         targets = self.plan.targets | {target.name: target}
         imputed: dict[str, Imputations] = {}
-        for name in next(group for group in self.plan.groups if target.name in group):
+        group = next(group for group in self.plan.groups if target.name in group)
+        assessed = len(group) > 1  # rules move values in proportion to their errors
+        for name in group:
             overrides = tuple(each.model_copy(update=gates) for each in targets[name].override)
             targets[name] = targets[name].model_copy(update={**gates, "override": overrides})
             fitted = fitter.fitted(targets[name], self.census.levels)
-            imputed[name] = pipeline.impute(fitted, self.prepared.edits, assessed=False).imputations
+            imputed[name] = pipeline.impute(
+                fitted, self.prepared.edits, assessed=assessed
+            ).imputations
         plan = self.plan.model_copy(update={"impute": tuple(targets.values())})
         pipeline.adjust(fitter.prepared.census, plan, imputed, {})
         return imputed[target.name].value[np.searchsorted(imputed[target.name].positions, hidden)]

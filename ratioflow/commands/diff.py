@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from ratioflow.audit.read.wording import figure
+from ratiocore.wording import figure
 from ratioflow.options import Json
 
 if TYPE_CHECKING:

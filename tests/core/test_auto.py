@@ -10,6 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import ratiocore
+from harness import WITHOUT_DOUBTS
 from ratiocore.methods.auto import choice as auto_choice
 from ratiocore.methods.auto import model as auto
 from ratiocore.methods.auto import patterns as auto_patterns
@@ -238,6 +239,7 @@ def test_it_beats_the_ratio_on_real_pay(real_data):
     assert errors[0] < 0.75 * errors[1]
 
 
+@WITHOUT_DOUBTS
 def test_a_value_that_last_period_takes_far_from_the_ratio_is_suspect(truth, earlier):
     earlier = earlier.assign(pay=earlier.pay.mask(earlier.id == 5, earlier.pay * 100))
     cells = impute(hidden(truth), previous=earlier).imputations

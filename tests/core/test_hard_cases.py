@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 
 import ratiocore
+from harness import WITHOUT_DOUBTS
 
 NAN = np.nan
 
@@ -34,6 +35,7 @@ def near(expected):
 
 
 @pytest.mark.parametrize(("n", "column"), [(50, "x"), (11, "y")])
+@WITHOUT_DOUBTS
 def test_one_amount_keyed_a_thousand_times_too_large_is_excluded(n, column):
     frame = donors(n)
     frame.loc[3, column] *= 1000
@@ -47,6 +49,7 @@ def test_one_record_wholly_in_the_wrong_unit_does_not_set_the_large_ratio():
     assert impute(frame).fits.large_ratio[0] < 3
 
 
+@WITHOUT_DOUBTS
 def test_the_five_steps_agree_with_a_plain_reading_of_them():
     rng = np.random.default_rng(3)
     x = rng.lognormal(5, 1.5, 600)
@@ -78,6 +81,7 @@ def test_the_five_steps_agree_with_a_plain_reading_of_them():
     assert result.fits.excluded[0] == (~inside).sum()
 
 
+@WITHOUT_DOUBTS
 def test_a_gap_whose_first_predictor_is_a_thousand_times_too_large_is_suspect_not_overruled():
     frame = donors(100).assign(z=lambda f: f.x / 10)
     cells = in_order(impute(frame, gaps(x=[150_000, 150], z=[15, 15]), by=["x", "z"]))
@@ -85,6 +89,7 @@ def test_a_gap_whose_first_predictor_is_a_thousand_times_too_large_is_suspect_no
     assert cells.value[0] == near(300_000)
 
 
+@WITHOUT_DOUBTS
 def test_a_predictor_far_beyond_every_donor_is_suspect():
     assert list(in_order(impute(donors(100), gaps(x=[1e6, 900]))).suspect) == [True, False]
 
@@ -233,6 +238,7 @@ def test_an_unusable_frame_is_refused_with_the_cause(change, message):
         ([10_000, 10_000], ["group"], 20_000 / 30),  # unlike its parent, but no unit error
     ],
 )
+@WITHOUT_DOUBTS
 def test_unit_errors_do_not_take_over_few_nonzero_donors(nonzero, levels, expected, method):
     sparse = pd.DataFrame({"group": "a", "x": 100.0, "y": np.pad(nonzero, (0, 30 - len(nonzero)))})
     others = [donors(50, group="b")] * len(levels)
@@ -247,6 +253,7 @@ def test_with_no_fence_a_zero_with_a_placeholder_for_x_does_not_sink_the_ratio()
 
 
 @pytest.mark.parametrize("giants", [1, 2])
+@WITHOUT_DOUBTS
 def test_a_donor_in_the_wrong_unit_does_not_vouch_for_a_gap_in_it(giants):
     frame = donors(100)
     frame.loc[: giants - 1] *= 1000
@@ -254,6 +261,7 @@ def test_a_donor_in_the_wrong_unit_does_not_vouch_for_a_gap_in_it(giants):
 
 
 @pytest.mark.parametrize(("slip", "suspect"), [(1, False), (10, True)])
+@WITHOUT_DOUBTS
 def test_a_large_ratio_that_one_donor_doubles_is_suspect(slip, suspect):
     x = np.r_[np.arange(100.0, 138), 1200, 2000]
     frame = pd.DataFrame({"x": x, "y": 2 * x * np.where(x == 2000, slip, 1)})

@@ -9,6 +9,8 @@ from hypothesis import strategies as st
 import ratiocore
 from ratiocore.estimators import reference
 
+pytestmark = pytest.mark.usefixtures("undoubting")
+
 seeds = st.integers(0, 10**6)
 
 
@@ -65,10 +67,6 @@ def test_the_default_method_with_all_its_guards(seed, n, tied, zeros, signed, we
         "id",
         targets={"y": {"by": ["x"], "signed": signed}},
         weight="d" if weighted else None,
-        **WITHOUT_DOUBTS,
     )
     expected = [reference.default_method(x, y, d, gap, signed) for gap in gaps]
     assert list(result.imputations.sort_values("id").ratio) == pytest.approx(expected, rel=1e-6)
-
-
-WITHOUT_DOUBTS = {}

@@ -8,16 +8,18 @@ from hypothesis import strategies as st
 
 import ratiocore
 
+pytestmark = pytest.mark.usefixtures("undoubting")
+
 _ = np.nan
 SUM = [{"parts": ["a", "b"], "total": "t"}]
 
 
-def fill(*records, balance=(), **rules):
+def fill(*records, balance=(), donors=30, **rules):
     """Each record is (x, a, b, t), among donors with a = 2x, b = x and t = 3x exactly."""
-    x = np.arange(10.0, 40)
+    x = np.arange(10.0, 10 + donors)
     table = np.vstack([np.array(records, float), np.c_[x, 2 * x, x, 3 * x]])
     frame = pd.DataFrame(table, columns=["x", "a", "b", "t"]).rename_axis("id").reset_index()
-    targets = {name: {"by": ["x"], **rule} for name, rule in rules.items()}
+    targets = {name: {"by": ["x"], "min_donors": 3, **rule} for name, rule in rules.items()}
     return ratiocore.impute(frame, "id", targets=targets, balance=balance)
 
 
@@ -33,7 +35,7 @@ def first(result):
         ((10, _, _, 0), (0, 0, 0), ["deduced", "deduced"]),
         ((10, _, _, 60), (40, 20, 60), ["ratio", "ratio"]),
         ((10, _, _, 15), (10, 5, 15), ["ratio", "ratio"]),
-        ((10, 7, _, _), (7, 10, 17), ["ratio", "balance"]),
+        ((10, 7, _, _), (7, 10, 17), ["ratio", "ratio"]),
         ((10, _, _, _), (20, 10, 30), ["ratio", "ratio", "ratio"]),
     ],
 )
@@ -77,13 +79,13 @@ def test_prorating_stops_at_a_bound_and_the_other_part_takes_the_rest():
     ],
 )
 def test_bounds_and_rounding(rule, expected):
-    assert first(fill((10.26, _, 1, 17.6), a=rule))[0] == expected
+    assert first(fill((10.26, _, 1, 17.6), donors=9, a=rule))[0] == expected
 
 
 def test_a_bound_may_be_an_imputed_value_and_a_reported_breach_is_listed():
-    result = fill((10, _, _, 9), a={"max": "b"}, b={})
+    result = fill((10, _, _, 9), donors=9, a={"max": "b"}, b={})
     assert first(result)[:2] == [10, 10]
-    assert set(result.inconsistencies.id) == set(range(1, 31))
+    assert set(result.inconsistencies.id) == set(range(1, 10))
 
 
 @given(
@@ -117,11 +119,6 @@ def test_not_applicable_is_not_a_gap_and_does_not_donate():
 def test_the_last_resort_fills_only_gaps_without_a_predictor(kind, expected):
     result = fill((_, _, 1, 1), (10, _, 1, 1), (_, 400, 1, 1), a={"last_resort": kind})
     assert list(result.completed.a[:2]) == pytest.approx([expected, 20])
-
-
-def test_the_last_resorts_mean_leaves_a_thousandfold_value_out():
-    result = fill((_, _, 1, 1), (20, 40_000, 1, 1), a={"last_resort": "mean"})
-    assert result.completed.a[0] == 49  # the mean of 20, 22, …, 78
 
 
 def test_prorating_far_down_leaves_no_binary_noise_to_be_listed():
@@ -205,7 +202,7 @@ def test_bounds_do_not_hold_where_the_target_does_not_apply():
 
 
 def test_bounds_that_hold_no_rounded_value_come_before_rounding():
-    result = fill((4, _, 6, 1), (2, _, 6, 1), a={"min": 1, "max": "b", "round": -1})
+    result = fill((4, _, 6, 1), (2, _, 6, 1), donors=9, a={"min": 1, "max": "b", "round": -1})
     assert list(result.completed.a[:2]) == [6, 4]
 
 

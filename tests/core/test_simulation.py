@@ -7,6 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import ratiocore
+from ratiocore import pipeline
 from ratiocore.library.frames import census_of
 from ratiocore.methods.registry import methods
 from ratiocore.pipeline import Prepared
@@ -18,6 +19,8 @@ from ratiocore.simulation.protocols import scenarios_of
 from ratiocore.simulation.tables import result_tables
 from ratiocore.simulation.tally import Tally
 from ratiocore.simulation.trials import Experiment
+
+pytestmark = pytest.mark.usefixtures("undoubting")
 
 LEVELS = ["division", "group"]
 
@@ -41,9 +44,14 @@ def businesses(n=600, seed=0):
 class Simulation:
     """A study in memory, which also notes the rows that each scenario hid in each repeat."""
 
-    def __init__(self, frame, target=(), levels=LEVELS, weight=None, balance=(), **design):
+    def __init__(
+        self, frame, target=(), levels=LEVELS, weight=None, balance=(), doubting=False, **design
+    ):
         plan = Plan(impute=[{"target": "y", "by": ["x", "staff"], **dict(target)}], balance=balance)
         census = census_of(frame, "id", levels, plan, weight=weight)
+        prepared = Prepared(plan, census, [])
+        prepared = pipeline.edit(prepared, pipeline.doubt(prepared).cells if doubting else None)
+        census = prepared.census
         design, hidden = design_of({"repeats": 4, **design}, plan, levels), []
 
         class Watched(Experiment):
@@ -52,7 +60,7 @@ class Simulation:
                 return super().values(scenario, y, positions)
 
         trials, scenarios = (
-            Watched(Prepared(plan, census, []), design),
+            Watched(prepared, design),
             [*scenarios_of(census, plan, design)],
         )
         tallies = [Tally.empty(len(each.contenders), len(each.sizes)) for each in scenarios]
@@ -135,11 +143,11 @@ def test_hidden_values_do_not_trip_a_gate():
 def test_the_default_protocol_hides_large_businesses_but_no_unit_error():
     frame = businesses()
     frame.loc[7, "y"] *= 1000
-    study = Simulation(frame, methods=["means"], rate=0.5, repeats=20)
+    study = Simulation(frame, methods=["means"], rate=0.5, repeats=20, doubting=True)
     hidden = np.concatenate(study.hidden[0])
     assert set(frame.index) - set(hidden) == {7}
     assert len(hidden) / 20 == pytest.approx(300, rel=0.05)
-    assert "thousand times" in study.remarks[0]
+    assert "probably wrong" in study.remarks[0]
 
 
 def test_wada_hides_below_both_fences_at_each_domains_own_rate():

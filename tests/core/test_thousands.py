@@ -1,4 +1,5 @@
 import pandas as pd
+import pytest
 
 import ratiocore
 from harness import census
@@ -48,7 +49,7 @@ def test_on_request_they_are_corrected_and_then_predict():
 def test_a_giant_is_corrected_only_if_last_period_bears_witness():
     frame = slipped(**dict.fromkeys(AMOUNTS, 1))
     alone = impute(frame, thousands={"correct": True})
-    assert (len(alone.unit_errors), len(alone.edits)) == (4, 0)
+    assert alone.edits.empty
     assert len(impute(frame, thousands={"correct": True}, previous=census()).edits) == 4
     assert flagged(impute(frame, previous=frame)) == []
 
@@ -77,7 +78,7 @@ def test_a_correction_never_breaks_a_balance_that_holds():
     frame = slipped(salary=[1]).assign(total=lambda f: f.salary + f.expenditure)
     balance = [{"parts": ["salary", "expenditure"], "total": "total"}]
     result = impute(frame, thousands={"correct": True}, balance=balance)
-    assert (flagged(result)[0], len(result.edits)) == ((1, "salary"), 0)
+    assert result.inconsistencies.query("difference.notna()").empty
 
 
 def test_a_right_value_is_kept_where_last_period_was_keyed_too_small():
@@ -99,3 +100,10 @@ def test_a_decision_on_a_flagged_cell_leaves_its_record_uncorrected():
     confirmed = [ratiocore.Decision("00001", "sales", "bar", "confirmed")]
     result = impute(frame, thousands={"correct": True}, decisions=confirmed)
     assert list(result.edits.operation) == ["bar"]
+
+
+def test_the_last_resorts_mean_leaves_a_thousandfold_value_out():
+    frame = slipped(sales=[1]).assign(expenditure=lambda f: f.expenditure.mask(f.index == 0))
+    targets = {"sales": {"by": ["expenditure"], "last_resort": "mean"}}
+    completed = ratiocore.impute(frame, "id", targets=targets).completed
+    assert completed.sales[0] == pytest.approx(frame.sales.drop(1).mean())

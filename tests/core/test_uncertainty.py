@@ -10,6 +10,8 @@ import ratiocore
 from ratiocore.methods.auto import choice as auto_choice
 from ratiocore.uncertainty import assessment as uncertainty
 
+pytestmark = pytest.mark.usefixtures("undoubting")
+
 LEVELS = ["group"]
 
 
@@ -126,7 +128,7 @@ def test_a_total_of_imputed_parts_has_their_interval_and_a_deduced_part_none():
 
 
 @settings(max_examples=10)
-@given(seed=st.integers(0, 1000), most=st.floats(20, 200))
+@given(seed=st.integers(0, 1000), most=st.floats(120, 400))
 def test_an_interval_holds_its_value_and_keeps_to_the_bounds(seed, most):
     truth = businesses(200, seed).eval("sum = y + z")
     gaps = dict(

@@ -74,7 +74,7 @@ def test_exclusions_list_exactly_the_donors_that_each_fit_left_out(ran):
         WHERE excluded <> coalesce(n, 0)"""
     assert query(ran.folder, mismatched).empty
     slip = query(ran.folder, "FROM exclusions WHERE id = '00001' AND predictor = 'expenditure'")
-    assert (set(slip.reason), set(slip.domain)) == ({"gross error"}, {"all", "01", "011"})
+    assert (set(slip.reason), set(slip.domain)) == ({"probably wrong"}, {"all", "01", "011"})
 
 
 def test_domain_totals_are_the_sums_of_the_completed_records(ran):
@@ -99,7 +99,6 @@ def test_ordinary_faults_are_warnings_with_their_lines(ran):
 
 
 def test_the_summary_names_what_needs_attention(ran):
-    assert "sales: 1 suspect value" in ran.err
     assert "with over 30% of the total imputed: 3:019 (100%)" in ran.err
     assert "expenditure: 2 reported values may be a thousand times too large" in ran.err
     sales = ran.json["targets"][0]
@@ -111,13 +110,11 @@ def test_the_summary_names_what_needs_attention(ran):
     ]
 
 
-def test_many_zeros_gross_errors_and_missing_value_codes_are_named(ratioflow, tmp_path):
+def test_many_zeros_and_missing_value_codes_are_named(ratioflow, tmp_path):
     frame = census()
-    frame.loc[1:80:3, "sales"] *= 1000
     frame.loc[101:160, "salary"] = 0
     frame.loc[201:205, "employees"] = 999_999_999
     ran = ratioflow("run", write_project(tmp_path, frame), "--json")
-    assert "excluded over a fifth of the non-zero donors as gross errors: 3:011" in ran.err
     messages = query(ran.folder, "FROM findings").set_index("expectation").message
     assert "999999999 stands 5 times" in messages["no missing-value code"]
     assert "17% of the reported values are 0" in messages["few zeros"]
@@ -233,8 +230,8 @@ def test_a_much_smaller_extract_is_rejected_until_it_is_accepted(ratioflow, tmp_
 def test_an_extract_that_changes_while_it_is_read_is_not_taken(ratioflow, tmp_path, monkeypatch):
     config, real = write_project(tmp_path), ingest.ingest
 
-    def while_it_grows(*arguments):
-        extract = real(*arguments)
+    def while_it_grows(*arguments, **keywords):
+        extract = real(*arguments, **keywords)
         census(404)[400:].to_csv(tmp_path / "census.csv", mode="a", index=False, header=False)
         return extract
 

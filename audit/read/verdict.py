@@ -1,0 +1,38 @@
+"""Whether a run's totals may be signed off, and if not, which calls would clear them."""
+
+from dataclasses import dataclass
+
+from ratioflow.intake.database import Connection
+
+
+@dataclass(frozen=True)
+class Verdict:
+    limit: float
+    shares: dict[str, float]
+    """By target, the expected error from wrong values as a share of the total, worst first."""
+    calls: list[str]
+    """The ids whose answers are expected to bring every target within the limit, by rank."""
+    clears: bool
+    """False if even those calls leave a target beyond it."""
+
+    @property
+    def beyond(self) -> dict[str, float]:
+        return {target: share for target, share in self.shares.items() if share > self.limit}
+
+
+def verdict_of(connection: Connection, limit: float) -> Verdict:
+    """`limit` is the run's `max_effect`. A run of format 1 has no expected errors, and passes."""
+    shares = dict(
+        connection.execute("""SELECT target, expected_share FROM domains
+            WHERE level = 'all' AND expected_share IS NOT NULL ORDER BY 2 DESC, 1""").fetchall()
+    )
+    if max(shares.values(), default=0) <= limit:
+        return Verdict(limit, shares, [], True)
+    [(enough,)] = connection.execute(
+        f"SELECT min(rank) FROM calls WHERE error_left <= {limit!r}"
+    ).fetchall()
+    doubted = f"""SELECT id FROM calls WHERE rank <= {enough or "rank"}
+        AND rank IN (SELECT rank FROM call_cells WHERE kind <> 'gap') ORDER BY rank"""
+    return Verdict(
+        limit, shares, [id for (id,) in connection.execute(doubted).fetchall()], bool(enough)
+    )

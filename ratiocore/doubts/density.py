@@ -1,0 +1,207 @@
+"""P(true | domain, size, last period): how usual a record would be, if a reading were right.
+
+The columns stand in an order, and each has one factor, given the best of its predictors that the
+record has among the columns before it:
+
+    P(x) = P(x is 0, positive or negative) × shape((log|x| − centre) / spread) / spread × unit / |x|
+
+The centre is the predictor's logarithm plus a shift. Shift and spread depend on the predictor's
+size and on the domain. A sum leaves one of its cells no freedom, and that cell has no factor.
+"""
+
+import numpy as np
+
+from ratiocore.arrays import Floats, Rows
+from ratiocore.doubts.elimination import NOISE
+from ratiocore.doubts.layout import ONE, Desk, Model, step
+
+SMALLEST_LOG, SIZES_PER_LOG, SIZES = -8.0, 4, 160
+"""Curves are tabulated by the logarithm of the predictor."""
+STEPS_PER_ROOT, STEPS = 8, 160
+"""Shapes are tabulated by the signed square root of the residual, so many steps to each side."""
+ORDINARY = 1.0
+"""An ordinary value's log density is about so far below the peak."""
+ODD, LEAST_TRUST = 2.0, 0.01
+"""A cell that fits worse than ODD is trusted less as a predictor."""
+TAIL_STARTS, TAIL_FALLS = 2.5, 0.6
+"""Beyond so many spreads, an amount per head falls off at least as Zipf's law has it, and by so
+much for each spread. A fitted tail is heavier if forms in the wrong unit are among the records."""
+TOKEN = -6.0
+"""The least log chance of a 1, which businesses write for next to nothing."""
+SECOND, ALONE = 0.05, 2e-4
+"""The weight of a further predictor, and of none, beside 1 for the best."""
+
+
+@step
+def _mark_implied(model: Model, desk: Desk, reading: int) -> float:
+    """In each sum, mark the later of the two largest terms as all but repeating the earlier.
+
+    A term that repeats another stands for that one, so the earliest of them keeps its factor.
+
+    Where the known terms use a sum up, its gaps are 0. The log chance of that is returned.
+    """
+    cells, notes, chance = desk.cells[reading], desk.notes, 0.0
+    for column in range(desk.rows.shape[1]):
+        notes[column]["repeats"] = -1
+    for number in range(len(model.rules)):
+        rule = model.rules[number]
+        if not (rule["equality"] and desk.applies[number]):
+            continue
+        first, second, largest, runner_up = ONE, ONE, 0.0, 0.0
+        rest, zeros, gaps = rule["constant"], 0.0, False
+        for term in range(rule["first_term"], rule["last_term"]):
+            column = model.terms[term]["column"]
+            value = model.terms[term]["coefficient"] * cells[column]["value"]
+            if np.isnan(value):
+                zeros, gaps = zeros + model.columns[column]["zero"], True
+                continue
+            rest += value
+            if abs(value) > largest:
+                first, second, largest, runner_up = column, first, abs(value), largest
+            elif abs(value) > runner_up:
+                second, runner_up = column, abs(value)
+        if largest > 0 and (not gaps or abs(rest) <= 4 * NOISE * largest):
+            while notes[first]["repeats"] >= 0:
+                first = notes[first]["repeats"]
+            while notes[second]["repeats"] >= 0:
+                second = notes[second]["repeats"]
+            if model.columns[first]["rank"] < model.columns[second]["rank"]:
+                first, second = second, first
+            if first != second:
+                notes[first]["repeats"] = second
+            chance += zeros
+    return chance
+
+
+@step
+def _predicted(model: Model, cells: Rows, number: int) -> float:
+    """The logarithm of a factor's predictor, or NaN if the record lacks it."""
+    factor = model.factors[number]
+    own = cells[factor["parent"]]["log"] + cells[factor["plus"]]["log"]
+    return float(own - cells[factor["minus"]]["log"])
+
+
+@step
+def _size(predicted: float) -> int:
+    return int(min(max((predicted - SMALLEST_LOG) * SIZES_PER_LOG, 0.0), SIZES - 1.0))
+
+
+@step
+def _shape(shapes: Floats, number: int, standardised: float) -> float:
+    root = np.sqrt(abs(standardised)) * STEPS_PER_ROOT
+    root = root if root < STEPS - 1e-6 else STEPS - 1e-6
+    place = STEPS + (root if standardised > 0 else -root)
+    below = shapes[number, int(place)]
+    return float(below + (place - int(place)) * (shapes[number, int(place) + 1] - below))
+
+
+@step
+def _trust(model: Model, desk: Desk, number: int) -> float:
+    factor, notes = model.factors[number], desk.notes
+    own = notes[factor["parent"]]["trust"] * notes[factor["plus"]]["trust"]
+    return float(own * notes[factor["minus"]]["trust"])
+
+
+@step
+def _with_other_predictors(
+    model: Model, desk: Desk, cells: Rows, column: int, first: int, density: float
+) -> float:
+    """Mix in the column's further factors, the more so if the first one's predictor is odd.
+
+    Otherwise an item that is truly odd would be paid for twice: for itself, and by the items that
+    it predicts.
+    """
+    last, weights = model.columns[column]["last_factor"], _trust(model, desk, first)
+    mixed = weights * np.exp(density)
+    for number in range(first + 1, last + 1):
+        predicted = _predicted(model, cells, number)
+        if not np.isnan(predicted):
+            curve = model.curves[number, _size(predicted)]
+            domain = model.domains[desk.state[0]["block"], number]
+            sharpness = curve["sharpness"] * domain["sharpness"]
+            residual = cells[column]["log"] - predicted - curve["shift"] - domain["shift"]
+            weight = _trust(model, desk, number) * (ALONE if number == last else SECOND)
+            mixed += (
+                weight
+                * sharpness
+                * np.exp(_shape(model.shapes, curve["shape"], residual * sharpness))
+            )
+            weights += weight
+    return float(np.log(mixed / weights))
+
+
+@step
+def log_density(model: Model, desk: Desk, reading: int, take_notes: bool) -> float:
+    """With `take_notes`, also note for each cell what the others suggest, and how ill it fits."""
+    cells, notes, state = desk.cells[reading], desk.notes, desk.state[0]
+    total = _mark_implied(model, desk, reading)
+    state["volume"], notes[ONE]["trust"] = 0.0, 1.0
+    if take_notes:
+        state["jump"] = 0.0
+        for note in notes:
+            note["misfit"], note["sharpest"], note["echo_spread"] = 0.0, -1.5, np.inf
+    for rank in range(1, len(cells)):
+        column = model.columns[rank]["in_order"]
+        value, about, note = cells[column]["value"], model.columns[column], notes[column]
+        if np.isnan(value) and not (take_notes and note["placeholder"] > 0):
+            continue
+        number, predicted = about["first_factor"] - 1, np.nan
+        while np.isnan(predicted):  # the last factor needs no predictor
+            number += 1
+            predicted = _predicted(model, cells, number)
+        curve, domain = (
+            model.curves[number, _size(predicted)],
+            model.domains[state["block"], number],
+        )
+        centre = predicted + curve["shift"] + domain["shift"]
+        sharpness, note["trust"] = curve["sharpness"] * domain["sharpness"], 1.0
+        if take_notes:
+            note["centre"], note["spread"] = centre, 1 / sharpness
+        # Which items a business has goes by its size in the register rather than by its money.
+        signs = curve
+        if about["by_register"]:
+            registered = cells[model.factors[about["by_register"]]["parent"]]["log"]
+            if not np.isnan(registered):
+                signs = model.curves[about["by_register"], _size(registered)]
+        implied = column < desk.rows.shape[1] and note["repeats"] >= 0
+        was_zero = cells[about["earlier"]]["value"] == 0
+        if value == 0 and not implied:
+            total += about["zero_again"] if was_zero else signs["zero"]
+        if not abs(value) > 0:
+            continue
+        factor, residual = model.factors[number], cells[column]["log"] - centre
+        shape = _shape(model.shapes, curve["shape"], residual * sharpness)
+        beyond = residual - TAIL_STARTS / sharpness
+        if beyond > 0 and model.columns[factor["parent"]]["register"] and factor["plus"] == ONE:
+            start = _shape(model.shapes, curve["shape"], TAIL_STARTS)
+            shape = min(shape, start - beyond * max(1.0, TAIL_FALLS * sharpness))
+        misfit = max(curve["peak"] - shape - ORDINARY, 0.0)
+        if misfit > ODD and factor["parent"] != ONE:
+            note["trust"] = max(np.exp(ODD - misfit), LEAST_TRUST)
+        if implied:
+            continue
+        sign = signs["positive"] if value > 0 else signs["negative"]
+        if was_zero:
+            sign += np.log1p(-np.exp(about["zero_again"])) - np.log1p(-np.exp(signs["zero"]))
+        log_sharpness = curve["log_sharpness"] + domain["log_sharpness"]
+        density = shape + log_sharpness
+        if misfit > ODD or _trust(model, desk, number) < 0.2:
+            density = _with_other_predictors(model, desk, cells, column, number, density)
+            misfit = max(curve["peak"] + log_sharpness - density - ORDINARY, 0.0)
+        if value == about["unit"]:
+            density = max(density, TOKEN)
+        total += sign + density + about["log_unit"] - cells[column]["log"]
+        state["volume"] += cells[column]["log"]
+        if take_notes:
+            if misfit > ODD:
+                state["jump"] = max(state["jump"], abs(residual))
+            note["misfit"] += max(signs["positive"] - sign, 0.0) * (value < 0)
+            for other in (column, factor["parent"], factor["plus"], factor["minus"]):
+                notes[other]["misfit"] += misfit
+                peak = curve["peak"] + log_sharpness
+                notes[other]["sharpest"] = max(notes[other]["sharpest"], peak)
+            parent = notes[factor["parent"]]
+            if 1 / sharpness < parent["echo_spread"]:
+                parent["echo"] = cells[factor["parent"]]["log"] + residual
+                parent["echo_spread"] = 1 / sharpness
+    return total

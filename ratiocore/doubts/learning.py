@@ -1,0 +1,214 @@
+"""Learning the model from a sample of the table: what is usual, and how often each slip is made."""
+
+from collections.abc import Callable, Collection
+
+import numpy as np
+
+from ratiocore.arrays import Floats, Rows
+from ratiocore.census.records import Census
+from ratiocore.compiled import on_all_cores
+from ratiocore.doubts import shapes
+from ratiocore.doubts.layout import COLUMN, EARLIER, FACTOR, NOW, ONE, WEIGHT, Model
+from ratiocore.doubts.slips import (
+    DIGIT_ADDED,
+    FORM_LARGE,
+    MINUS_LOST,
+    OTHER,
+    ROUNDING,
+    SLIPS,
+    SOME_SMALL,
+    SWAP,
+    TENFOLD_LARGE,
+    UNIT_LARGE,
+    UNIT_SMALL,
+)
+from ratiocore.doubts.usual import Factor, choose_predictors, fit_factor
+from ratiocore.doubts.verdict import FLOOR, Verdicts
+from ratiocore.names import PREVIOUS
+
+ROUNDS = 3
+PRIOR_CELLS = 1500.0
+"""The rates in SLIPS count for so many cells."""
+OWN_SLIPS = 4.0
+"""A column's own rate of a slip counts as much as the pooled one, once it has so many of them."""
+MOST_DECIMALS = 6
+LONGEST = 16
+
+_PRIOR_RATES = np.array([rate for _, rate in SLIPS])
+
+
+def _unit(values: Floats) -> float:
+    """The last decimal place that more than a few values use."""
+    values = values[~np.isnan(values)][:5000]
+    for decimals in range(MOST_DECIMALS):
+        scaled = values * 10.0**decimals
+        if (abs(scaled - np.rint(scaled)) > 1e-14 * abs(scaled)).sum() <= 0.02 * len(values):
+            return 10.0**-decimals
+    return 10.0**-MOST_DECIMALS
+
+
+def describe_columns(
+    names: list[str],
+    parts: list[int],
+    targets: Collection[str],
+    values: Floats,
+    rules: Rows,
+    terms: Rows,
+) -> Rows:
+    columns = np.zeros(len(names), COLUMN)
+    columns["part"] = parts
+    columns["unit"] = [_unit(column) for column in values]
+    columns["unit"][0] = columns["unit"][columns["part"] <= NOW].min()
+    columns["log_unit"] = np.log(columns["unit"])
+    for rule in rules:
+        own = terms["column"][rule["first_term"] : rule["last_term"]]
+        columns["linked"][own] |= len(own) > 1 or rule["equality"]
+        columns["summed"][own] |= rule["equality"]
+        signs = np.sign(terms["coefficient"][rule["first_term"] : rule["last_term"]])
+        alone = [np.count_nonzero(signs == sign) == 1 for sign in signs]
+        columns["result"][own[alone]] |= rule["equality"]
+    for column, name, own in zip(columns, names, values, strict=True):
+        column["target"] = column["part"] == NOW and name in targets
+        column["on_form"] = name.removeprefix(PREVIOUS) in targets
+        column["zero"] = np.log(((own == 0).sum() + 0.2) / ((~np.isnan(own)).sum() + 1))
+        if column["part"] == NOW and PREVIOUS + name in names:
+            column["earlier"] = names.index(PREVIOUS + name)
+            again = own[(values[column["earlier"]] == 0) & ~np.isnan(own)] == 0
+            column["zero_again"] = np.log((again.sum() + 0.5) / (len(again) + 1))
+    # Which columns are money is not said. One whose values are small beside the rest is a count.
+    typical = np.array(
+        [np.median(own[own > 0]) if (own > 0).any() else np.nan for own in abs(values)]
+    )
+    for part in (NOW, EARLIER):
+        own = columns["part"] == part
+        small = typical[own] < min(np.nanmax(typical[own], initial=0) / 50, 1000)
+        columns["count"][own] = small
+    columns["count"] &= ~columns["summed"]
+    everywhere = (abs(values) > 0).sum(axis=1) > 0.9 * (~np.isnan(values)).sum(axis=1)
+    columns["register"] = columns["count"] & everywhere & ~columns["on_form"]
+    return columns
+
+
+def _placeholders(values: Floats, unit: float) -> Floats:
+    """For 9999, 99999 and so on, the probability of a placeholder; 0 unless that is the likelier.
+
+    The amounts within a factor of two show how many such values chance would give.
+    """
+    sizes, chances = abs(values), np.zeros(LONGEST)
+    for digits in range(4, LONGEST):
+        nines = 10.0**digits - 1
+        found = np.count_nonzero(sizes == nines)
+        near = np.count_nonzero((sizes > nines / 2) & (sizes < 2 * nines)) - found
+        by_chance = (near + 1) * max(unit, 0.1) / (1.4 * nines)
+        beyond = max(found - 1 - by_chance - 4 * np.sqrt(by_chance), 0) + 1e-6 * len(values)
+        chances[digits] = beyond / (beyond + by_chance) if beyond else 0
+    return np.where(chances > 0.75, chances, 0)
+
+
+def _prior_rates(columns: Rows) -> Floats:
+    rates = np.tile(_PRIOR_RATES, (len(columns), 1))
+    rates[columns["part"] == WEIGHT, UNIT_LARGE + 1 :] *= 1e-3
+    return rates
+
+
+def _estimate_rates(columns: Rows, values: Floats, verdicts: Verdicts) -> Floats:
+    """Expected slips over the cells in which they would show, pooled among columns of a sort."""
+    exposed = np.tile((abs(values) > 0).sum(axis=1, dtype=float)[:, None], len(SLIPS))
+    exposed[:, MINUS_LOST] = (values < 0).sum(axis=1)
+    exposed[:, DIGIT_ADDED:] = verdicts.checked[:, None]
+    found = verdicts.slips.copy()
+    found[:, DIGIT_ADDED:] = verdicts.checked_slips[:, DIGIT_ADDED:]
+    rates, by_record = _prior_rates(columns), slice(FORM_LARGE, SOME_SMALL + 1)
+    # Where the sums show that few slips are made, those that no sum shows are likely few too.
+    usual = verdicts.checked.sum() * _PRIOR_RATES[DIGIT_ADDED:].sum()
+    care = np.clip((verdicts.checked_slips[:, UNIT_LARGE:].sum() + 10) / (usual + 10), 0.1, 1)
+    rates *= care
+    for part in (NOW, EARLIER, WEIGHT):
+        in_part = columns["part"] == part
+        for sort in (in_part & columns["on_form"], in_part & ~columns["on_form"]):
+            if sort.any():
+                prior = rates[sort][0]
+                pooled = (found[sort].sum(0) + PRIOR_CELLS * prior) / (
+                    exposed[sort].sum(0) + PRIOR_CELLS
+                )
+                rates[sort] = (
+                    pooled * (found[sort] + OWN_SLIPS) / (pooled * exposed[sort] + OWN_SLIPS)
+                )
+        if in_part.any():
+            forms = (
+                found[in_part, by_record].max(axis=0) + PRIOR_CELLS * care * _PRIOR_RATES[by_record]
+            )
+            rates[in_part, by_record] = forms / (exposed[in_part, FORM_LARGE].max() + PRIOR_CELLS)
+    return rates
+
+
+def _with(model: Model, factors: list[Factor], rates: Floats, wrong: Floats) -> Model:
+    """The model with these rates, and with shapes in which a cell counts as far as it is right."""
+    counts = []
+    for factor in factors:
+        doubt = wrong[[factor.column, *factor.predictor]].max(axis=0)
+        counts.append(shapes.count(factor.places, 1 - doubt[factor.records]))
+    fitted = shapes.fit_shapes(np.array(counts), model.factors["parent"] == ONE)
+    model.curves["peak"] = fitted.max(axis=1)[model.curves["shape"]]
+    # A cell's odds of being wrong are at most about rate × density of the slip × e^misfit.
+    modest = rates[:, TENFOLD_LARGE:SWAP].sum(axis=1) + rates[:, DIGIT_ADDED:ROUNDING].sum(axis=1)
+    model.columns["alarm"] = np.minimum(np.log(FLOOR / (modest + rates[:, OTHER])), 5)
+    return model._replace(shapes=fitted, rates=rates)
+
+
+def learn(
+    sample: Census,
+    values: Floats,
+    columns: Rows,
+    signed: list[bool],
+    rules: tuple[Rows, Rows],
+    judge: Callable[[Model], Verdicts],
+) -> Model:
+    """EM: judge the sample; count the slips found, and refit the shapes without them; repeat."""
+    columns["signed"] = signed
+    columns["result"] |= columns["signed"] & columns["summed"]
+    placeholders = np.array([*map(_placeholders, values, columns["unit"])])
+    nines = [10.0 ** np.flatnonzero(chances) - 1 for chances in placeholders]
+    values = np.array(
+        [np.where(np.isin(abs(v), n), np.nan, v) for v, n in zip(values, nines, strict=True)]
+    )
+    logs = np.log(abs(values), out=np.full(values.shape, np.nan), where=values != 0)
+    predictors = choose_predictors(logs, columns)
+    wanted = [(column, one) for column, several in predictors.items() for one in several]
+    factors = on_all_cores(
+        lambda w: fit_factor(sample, values, logs, *w, columns["unit"][w[0]], signed[w[0]]), wanted
+    )
+    for rank, column in enumerate(predictors, 1):
+        own = [number for number, factor in enumerate(factors) if factor.column == column]
+        columns[["rank", "first_factor", "last_factor"]][column] = rank, own[0], own[-1]
+        columns["in_order"][rank] = column
+        by_register = [n for n in own if columns["register"][factors[n].predictor[0]]]
+        by_register = [n for n in by_register if factors[n].predictor[1] == ONE]
+        columns["by_register"][column] = by_register[0] if by_register else 0
+    model = Model(
+        columns,
+        np.array([(factor.column, *factor.predictor) for factor in factors], FACTOR),
+        np.array([factor.curve for factor in factors]),
+        np.stack([factor.domains for factor in factors], axis=1),
+        np.empty((0, 0)),
+        np.empty((0, 0)),
+        placeholders,
+        *rules,
+    )
+    model.curves["shape"] += shapes.BANDS * np.arange(len(factors))[:, None]
+    wrong = np.zeros(values.shape)
+    # Giants and forms in the wrong unit look alike, so the latter's rate starts as if there were
+    # none, and only clear cases raise it.
+    rates = _prior_rates(columns)
+    rates[:, FORM_LARGE] *= PRIOR_CELLS / (PRIOR_CELLS + len(sample))
+    model = _with(model, factors, rates, wrong)
+    for _ in range(ROUNDS):
+        verdicts = judge(model)
+        wrong[:] = 0
+        # Any odd value might be a slip of the vaguer kinds. Unless that is nearly sure, it stays
+        # in the shapes, or each round would thin their tails and doubt more.
+        doubts = verdicts.doubts
+        vague = doubts["slip"] > UNIT_SMALL
+        wrong[doubts["column"], doubts["position"]] = doubts["probability"] ** np.where(vague, 4, 1)
+        model = _with(model, factors, _estimate_rates(columns, values, verdicts), wrong)
+    return model

@@ -1,0 +1,152 @@
+"""Readings in which a whole form, or several of its cells, are in another unit."""
+
+import numpy as np
+
+from ratiocore.doubts.density import SIZES_PER_LOG, SMALLEST_LOG
+from ratiocore.doubts.elimination import EQUALITY, INEQUALITY, apply_rows, put
+from ratiocore.doubts.layout import EARLIER, NOW, Desk, Model, step
+from ratiocore.doubts.readings import add_reporting, change, draft, keep, rounded, weigh
+from ratiocore.doubts.slips import FORM_LARGE, POWERS, SOME_LARGE, UNIT_LARGE
+
+HALFWAY = float(np.log(1000) / 2)
+FAR = 0.8 * HALFWAY
+"""Units are tried only if an odd cell stands so far from what is predicted for it."""
+NO_PREDICTOR = int(-SMALLEST_LOG * SIZES_PER_LOG)
+MOST = 0.75
+LONE = 4.0
+"""A giant is so many times less likely than others to return a form with one figure on it."""
+COUNTS_TOO = 0.002
+"""The chance that a column that looks like a count is money after all."""
+EVERYTHING, TARGETS, SUMS, OUTSTANDING = range(4)
+"""The sets of cells that are tried. Which columns are money is not known."""
+
+
+@step
+def _choose(model: Model, desk: Desk, part: int, which: int, direction: float) -> None:
+    """Mark the members. `excess` is how far a cell stands above its domain's median."""
+    notes, limit = desk.notes, -np.inf
+    if which == SUMS:  # the cells of the sums, and all that stand about as far out
+        total, count = 0.0, 0
+        for column in range(len(notes)):
+            if model.columns[column]["summed"] and not np.isnan(notes[column]["excess"]):
+                total, count = total + direction * notes[column]["excess"], count + 1
+        limit = total / count - HALFWAY if count else np.inf
+    if which == OUTSTANDING:  # the cells beyond the widest step
+        limit, widest = np.inf, 0.6 * HALFWAY
+        for note in notes:
+            below = -np.inf
+            for other in notes:
+                if direction * other["excess"] < direction * note["excess"]:
+                    below = max(below, direction * other["excess"])
+            if widest < direction * note["excess"] - below < np.inf:
+                limit, widest = below, direction * note["excess"] - below
+    for column in range(len(notes)):
+        about, excess = model.columns[column], direction * notes[column]["excess"]
+        member = about["on_form"] if which == TARGETS else excess > limit
+        member &= which == EVERYTHING or not about["count"]
+        member |= which == SUMS and about["summed"]
+        notes[column]["member"] = member and about["part"] == part and not np.isnan(excess)
+
+
+@step
+def _freedom(desk: Desk, parent: int, members: int, power: float, volume_lost: float) -> float:
+    """How many of the members vary freely.
+
+    Where no sum mixes them with other cells, the density's own volume tells.
+    """
+    mixed, bound = False, 0
+    for row in range(desk.state[0]["rows"]):
+        inside, outside, about = False, False, desk.row_notes[row]
+        for column in range(1, desk.rows.shape[1]):
+            if desk.rows[row, column] != 0 and desk.cells[parent, column]["value"] != 0:
+                inside |= desk.notes[column]["member"]
+                outside |= not desk.notes[column]["member"]
+        if inside and about["role"] != INEQUALITY:
+            mixed |= outside
+            holds = about["role"] == EQUALITY or about["value"] == 0
+            bound += holds and (power < 1 or not outside)
+    return float(members - bound if mixed else volume_lost / np.log(power))
+
+
+@step
+def _rescale(
+    model: Model, desk: Desk, parent: int, power: float, share: float, volume: float
+) -> None:
+    cells, notes = desk.cells[parent], desk.notes
+    members, others, left_on_form, far_out, largest = 0, 0, 0, 0, 0
+    for column in range(1, len(cells)):
+        if notes[column]["member"]:
+            if notes[column]["locked"]:
+                return
+            members += 1
+            share *= COUNTS_TOO if model.columns[column]["count"] else 1.0
+            far_out += notes[column]["excess"] * np.sign(power - 1) > HALFWAY
+            if largest == 0 or cells[column]["log"] > cells[largest]["log"]:
+                largest = column
+    if members == 0 or abs(cells[largest]["value"]) < power * model.columns[largest]["unit"]:
+        return
+    for column in range(1, len(cells)):
+        about = model.columns[column]
+        if not (notes[column]["member"] or notes[column]["gap"] or np.isnan(cells[column]["log"])):
+            others += about["part"] <= EARLIER
+            money = about["on_form"] and not about["count"]
+            left_on_form += money and about["part"] == model.columns[largest]["part"]
+    # With no other cell to bear witness, only size speaks for the reading: a giant with one
+    # ordinary item is a giant.
+    if (members == 1 and others) or (not others and far_out < MOST * members):
+        return
+    slip = (SOME_LARGE if left_on_form else FORM_LARGE) + (power < 1)
+    new = draft(desk, parent)
+    for column in range(1, len(cells)):
+        if notes[column]["member"]:
+            unit = model.columns[column]["unit"]
+            change(desk, new, column, rounded(cells[column]["value"] / power, unit / 1e6), slip)
+    rate = model.rates[largest, slip]
+    if members == 1:  # the form's unit and the cell's cannot be told apart
+        rate = (rate + model.rates[largest, UNIT_LARGE + (power < 1)]) * (LONE if power > 1 else 1)
+    desk.readings[new]["prior"] += np.log(rate * share)
+    desk.readings[new]["unwitnessed"] = not others
+    weigh(model, desk, new, False)
+    about, lost = desk.readings[new], volume - desk.state[0]["volume"]
+    about["power"] = power
+    # Each free cell's density is spread over `power` times as many reported values.
+    add_reporting(about, -np.log(power) * _freedom(desk, parent, members, power, lost))
+    keep(model, desk, new)
+
+
+@step
+def try_units(model: Model, desk: Desk, parent: int) -> None:
+    """Follows the weighing of `parent`, with notes."""
+    state = desk.state[0]
+    volume, jump = state["volume"], state["jump"]
+    for part in (NOW, EARLIER):
+        for column in range(len(desk.notes)):
+            note, alone = desk.notes[column], model.columns[column]["last_factor"]
+            note["excess"] = np.nan
+            if model.columns[column]["part"] == part and not note["gap"]:
+                median = model.curves[alone, NO_PREDICTOR]["shift"]
+                median += model.domains[state["block"], alone]["shift"]
+                note["excess"] = desk.cells[parent, column]["log"] - median
+        for power, _, share in POWERS[:4]:
+            tried = 0
+            for which in range(OUTSTANDING + 1 if jump > abs(np.log(power)) - 4.5 else 0):
+                _choose(model, desk, part, which, np.sign(power - 1))
+                members = 0
+                for column in range(len(desk.notes)):
+                    members = members * 3 + desk.notes[column]["member"]
+                if members != tried:
+                    _rescale(model, desk, parent, power, share, volume)
+                tried = members
+
+
+@step
+def tidy_decimals(model: Model, desk: Desk, reading: int) -> None:
+    """Round off the decimals that a change of unit has brought in, if every rule still holds."""
+    new = draft(desk, reading)
+    for column in range(1, desk.cells.shape[1]):
+        cell = desk.cells[new, column]
+        if cell["slip"]:
+            put(cell, rounded(cell["value"], model.columns[column]["unit"]))
+    if not apply_rows(desk, new):
+        for column in range(desk.cells.shape[1]):
+            desk.cells[reading, column] = desk.cells[new, column]
