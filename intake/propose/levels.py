@@ -36,6 +36,8 @@ class Classification:
     """The code that explains most of the rest,"""
     gain: float = 0
     """and the share that it adds."""
+    rejected: Sequence[Sampled] = ()
+    """Where there are no levels, the codes that were tried."""
 
 
 def find_levels(codes: Sequence[Sampled], ratios: Sequence[Floats], size: Floats) -> Classification:
@@ -51,7 +53,7 @@ def find_levels(codes: Sequence[Sampled], ratios: Sequence[Floats], size: Floats
 
     useful = [code for code in codes if alone[code] >= least or code.called(hints.INDUSTRY)]
     if not useful:
-        return Classification([])
+        return Classification([], rejected=codes)
     chain = [max(useful, key=merit)]
     for code in sorted(codes, key=merit, reverse=True):
         longer = sorted([*chain, code], key=lambda code: code.distinct)

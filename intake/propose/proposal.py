@@ -67,6 +67,7 @@ class Proposal:
             "level": self._levels(),
             "impute": [target.settings for target in self.targets],
             "balance": [balance(one) for one in self.sums if not one.short],
+            "errors": {"correct": True},
         }
 
     @property
@@ -113,7 +114,8 @@ class Proposal:
 
 def balance(one: Sum) -> dict[str, Any]:
     """A [[balance]] table."""
-    return {"parts": one.parts, "total": one.total}
+    tolerance = {"tolerance": one.tolerance} if one.tolerance else {}
+    return {"parts": one.parts, "total": one.total, **tolerance}
 
 
 def propose(files: Sequence[Path], destination: Path, stated: Mapping[str, object]) -> Proposal:

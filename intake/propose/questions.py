@@ -14,6 +14,7 @@ SURE_SUM = 0.8
 MATERIAL = 0.01
 """Of a total, or of the records."""
 FEW_PERIODS = 12
+FEW_RECORDS = 100
 
 
 def questions(proposal: Proposal) -> list[str]:
@@ -162,8 +163,8 @@ def _sums(proposal: Proposal) -> Iterator[str]:
 
 
 def _levels(proposal: Proposal) -> Iterator[str]:
-    if not proposal.classification.levels and proposal.sample.size >= 100:
+    if (codes := proposal.classification.rejected) and proposal.sample.size >= FEW_RECORDS:
         yield (
-            "Which column is the industry? No code explains the ratios, so all records form one "
-            "domain. If there is one, add a [[level]]."
+            f"Is {_listed(codes)} the industry? No code explains the ratios, so all records form "
+            "one domain. If it is, add a [[level]]."
         )

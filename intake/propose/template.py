@@ -17,7 +17,7 @@ def render(proposal: Proposal, questions: Sequence[str]) -> str:
     for question in questions:
         lines += ["#", *_comment(question)]
     document = proposal.document
-    for section in (_extract, _levels, _targets, _balances):
+    for section in (_extract, _levels, _targets, _balances, _errors):
         lines += section(proposal, document)
     return "\n".join([*lines, ""])
 
@@ -94,3 +94,11 @@ def _balances(proposal: Proposal, document: Document) -> Iterator[str]:
         ]
         yield ""
         yield from (f"# {line}" if one.short else line for line in lines)
+
+
+def _errors(proposal: Proposal, document: Document) -> Iterator[str]:
+    yield "\n# A reported value of a target that is likelier wrong than right, such as one keyed in"
+    yield "# the wrong unit, is replaced by its likeliest true value. The table `edits` keeps the"
+    yield "# original. With false, it stays in the totals and is only listed in `doubts`."
+    yield "[errors]"
+    yield from _pairs(document["errors"])

@@ -79,6 +79,7 @@ def test_a_plain_census_raises_no_question(init):
     found = init(firms())
     assert (found["id"], found["levels"], [*found["targets"]]) == ("tunnus", ["ala"], AMOUNTS)
     assert (found["asked"], found["balances"], found.get("weight")) == ("", [], None)
+    assert tomllib.loads(found["text"])["errors"] == {"correct": True}
 
 
 def test_postcodes_and_telephones_are_no_amounts_and_the_weight_is_set(init, rng):
@@ -130,7 +131,7 @@ def test_the_level_is_the_code_that_explains_the_ratios(init, rng):
     found = init(frame.assign(lohko=np.where(frame.ala < 4000, "C", "G")))
     assert (found["levels"], used(found)) == (["lohko", "ala"], {*AMOUNTS})
     found = init(frame.drop(columns="ala"))
-    assert (found["levels"], "Which column is the industry?" in found["asked"]) == ([], True)
+    assert (found["levels"], "No code explains the ratios" in found["asked"]) == ([], True)
 
 
 def test_the_industry_is_found_by_its_label(init, tmp_path, rng):
@@ -222,6 +223,12 @@ def test_a_balance_comes_with_the_share_in_which_it_holds(init, rng):
     frame.loc[:29, "a"] *= 2
     frame.loc[500:, "b"] = np.nan
     assert "holds in 94.0% of 500 complete records" in init(frame)["text"]
+
+
+def test_a_sum_of_items_that_were_rounded_apart_gets_a_tolerance(init, rng):
+    a, b = rng.lognormal(7, 1, 600) * rng.lognormal(0, 0.3, (2, 600))
+    frame = pd.DataFrame({"id": range(600), "a": a, "b": b, "c": a + b}).round(1)
+    assert init(frame)["balances"] == [{"parts": ["a", "b"], "total": "c", "tolerance": 0.1}]
 
 
 def test_a_sum_that_lacks_a_part_is_only_asked_about(init, rng):
