@@ -1,4 +1,4 @@
-"""Score what `init` proposes against a configuration that a methodologist wrote.
+"""Score what `init` proposes against a configuration that was written for the table.
 
 Each NAME.toml in FORMS describes NAME.csv, whose forms are complete and add up. SCORER is a Python
 file with `spoil`, which gives such forms gaps and errors, and `figures`, which holds a result
