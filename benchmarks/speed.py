@@ -161,7 +161,7 @@ class Bench:
             "status": [run],
             "explain": [run, "10000007"],
             "verify": [run],
-            "export": [run, "--to", to.with_suffix(".parquet")],
+            "export": [run, "--to", to.with_suffix(".parquet"), "--accept", "a benchmark"],
             "report --shareable": [run, "--to", to.with_suffix(".html")],
             "init --force": [self.folder / "census.csv", "--to", to.with_suffix(".toml")],
             "check": [self.config],

@@ -20,3 +20,9 @@ Dask = Annotated[
 AcceptShrink = Annotated[
     bool, typer.Option("--accept-shrink", help="Take an extract with far fewer records.")
 ]
+Accept = Annotated[
+    str | None,
+    typer.Option(
+        metavar="REASON", help="Take totals that wrong values may move too far. It is logged."
+    ),
+]

@@ -5,25 +5,24 @@ from typing import Any
 
 from ratiocore.errors import some
 from ratiocore.wording import count
-from ratioflow.audit.read.summary import Summary, next_command, summarise
+from ratioflow.audit.read.attention import Concern, concerns
+from ratioflow.audit.read.gate import finding, remedy, verdict_on
+from ratioflow.audit.read.summary import Summary, next_step, summarise
+from ratioflow.audit.report.formats import percent
+from ratioflow.audit.store.approvals import is_accepted
 from ratioflow.audit.store.runs import REPORT, Run
 from ratioflow.terminal import Printer, short
 
 MOST_FAILED = 20
-BEFORE_TYPING = {
-    "rerun": "Mend the causes, then",
-    "approve": "Read the report, then",
-    "status": "It has been rerun",
-    "export": "It has been approved",
-}
 
 
-def _summary(run: Run) -> Summary:
+def _read(run: Run) -> tuple[Summary, list[Concern]]:
     with run.connect() as connection:
-        return summarise(connection)
+        return summarise(connection), concerns(connection, run)
 
 
 def describe(run: Run) -> dict[str, Any]:
+    (summary, attention), verdict = _read(run), verdict_on(run)
     return {
         "run_id": run.id,
         "parent_run_id": run.manifest.parent_run_id,
@@ -32,8 +31,15 @@ def describe(run: Run) -> dict[str, Any]:
         "database": run.database,
         "report": run.folder / REPORT,
         "records": run.manifest.records,
-        **asdict(_summary(run)),
-        "next": next_command(run, run.folder),
+        "gate": {
+            "passes": not verdict.beyond,
+            "limit": verdict.limit,
+            "expected_shares": verdict.shares,
+            "calls": len(verdict.calls),
+        },
+        **asdict(summary),
+        "concerns": [asdict(concern) for concern in attention],
+        "next": next_step(run, run.folder).command,
     }
 
 
@@ -44,11 +50,33 @@ def _target_row(target: dict[str, Any]) -> list[str]:
     return [target["target"], *counts, f"{target['imputed_share']:.1%}"]
 
 
+def _show_verdict(run: Run, printer: Printer) -> None:
+    manifest, verdict = run.manifest, verdict_on(run)
+    state, style = manifest.status, "bold green" if manifest.status == "complete" else "bold red"
+    if verdict.beyond and is_accepted(run):
+        state, style = f"{state}, and its totals were accepted as they are", "bold yellow"
+    elif verdict.beyond:
+        state += f", {'but' if state == 'complete' else 'and'} not ready to sign off"
+        style = "bold red"
+    failed = f", {count(manifest.failed_domains, 'domain')} failed" * bool(manifest.failed_domains)
+    printer.line(f"Run {run.id} is {state}: {count(manifest.records, 'record')}{failed}.", style)
+    if verdict.shares:
+        printer.line(finding(verdict) + (f" {remedy(verdict)}." if verdict.beyond else ""))
+    printer.line()
+
+
+def _show_concerns(attention: list[Concern], printer: Printer) -> None:
+    printer.line("\nNeeds attention, worst first", "bold yellow")
+    width = max(len(concern.of) for concern in attention)
+    for concern in attention:
+        weight = f"{percent(concern.weight):>6} of {concern.of:{width}}"
+        examples = f": {some(concern.examples, 2)}" if concern.examples else ""
+        printer.line(f"  {weight}  {concern.text}{examples}. {concern.advice}  [{concern.table}]")
+
+
 def show(run: Run, printer: Printer) -> None:
-    summary, manifest = _summary(run), run.manifest
-    verdict = f"Run {run.id} is {manifest.status}: {count(manifest.records, 'record')}"
-    verdict += f", {count(manifest.failed_domains, 'domain')} failed" if summary.failed else ""
-    printer.line(f"{verdict}.\n", "bold red" if summary.failed else "bold green")
+    summary, attention = _read(run)
+    _show_verdict(run, printer)
     headers = [
         "target",
         "reported",
@@ -68,14 +96,10 @@ def show(run: Run, printer: Printer) -> None:
             printer.line(f"  {where}: {failed['error']}")
         if (more := len(summary.failed) - MOST_FAILED) > 0:
             printer.line(f"  and {more:,} more, in the table `domains`")
-    if summary.concerns:
-        printer.line("\nNeeds attention", "bold yellow")
-        for concern in summary.concerns:
-            examples = f": {some(concern.examples, 3)}" if concern.examples else ""
-            printer.line(f"  {concern.text}{examples}  [{concern.table}]")
+    if attention:
+        _show_concerns(attention, printer)
 
     folder = short(run.folder)
     printer.line(f"\nReport  {folder / REPORT}\nTables  {folder / run.database.name}")
-    command = next_command(run, folder)
-    advice = BEFORE_TYPING[command.split()[1]]
+    advice, command = next_step(run, folder)
     printer.line(f"Next    {advice}: {command}")

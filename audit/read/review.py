@@ -15,8 +15,8 @@ FAR = 2
 THIN = 30  # the published recipe's least number of donors
 EXCESS = 0.999  # of a value that is a thousand times too large
 
-UNCORRECTED = """(FROM doubts WHERE kind = 'unit too large' AND NOT corrected
-    AND coalesce(probability > 0.5, true))"""
+THOUSANDFOLD = "kind = 'unit too large' AND coalesce(probability > 0.5, true)"
+UNCORRECTED = f"(FROM doubts WHERE {THOUSANDFOLD} AND NOT corrected)"
 
 
 class Kind(StrEnum):
@@ -25,6 +25,8 @@ class Kind(StrEnum):
     DISAGREEMENT = "predictors disagree"
     ONE_DONOR = "rests on one donor"
     BY_RULE = "suspect through a rule"
+    DOUBT = "doubted value"
+    CORRECTION = "corrected value"
     THOUSANDFOLD_VALUE = "thousandfold value"
     THOUSANDFOLD_PREDICTOR = "thousandfold predictor"
     FAR_RATIO = "ratio far from its parent's"
@@ -37,12 +39,23 @@ SUSPECTS = {
     Kind.ONE_DONOR: SUSPICIONS[Suspicion.ONE_DONOR] or "",
 }
 
+ANY_DOUBT, ANY_SUSPECT = "any doubted value", "any suspect imputation"
+GROUPS = {
+    ANY_DOUBT: [Kind.DOUBT, Kind.THOUSANDFOLD_VALUE],
+    ANY_SUSPECT: [*SUSPECTS, Kind.BY_RULE, Kind.THOUSANDFOLD_PREDICTOR],
+}
+"""The kinds that share a line of attention."""
+
 MEANINGS = {
+    Kind.THOUSANDFOLD_VALUE: "A reported value that looks a thousand times too large. It is kept.",
+    Kind.DOUBT: "Any other reported value that may be wrong. It is kept. At stake is its expected "
+    "error.",
+    Kind.CORRECTION: "A reported value that the run replaced. At stake is the error that is "
+    "expected to remain.",
     Kind.LARGE: f"An imputed value of {LARGE_SHARE:.0%} or more of its domain's total, or one of "
     f"the target's {LARGEST} largest.",
     **{kind: f"Imputed although {why}." for kind, why in SUSPECTS.items()},
     Kind.BY_RULE: "A balance or bound made it from a suspect value, or far above the model's.",
-    Kind.THOUSANDFOLD_VALUE: "A reported value that looks a thousand times too large. It is kept.",
     Kind.THOUSANDFOLD_PREDICTOR: "Imputed from a value that looks a thousand times too large.",
     Kind.FAR_RATIO: f"Gaps were filled with a ratio over {FAR} times above or below the parent "
     "domain's. At stake is the difference that this makes.",
@@ -57,6 +70,11 @@ def _placed(items: str, weight: str | None) -> str:
         FROM ({items}) i JOIN inputs r ON r.__row = i.row"""
 
 
+def with_weights(items: str, weight: str | None) -> str:
+    """Items about single records, each with its design weight."""
+    return _placed(items, weight) if weight else f"SELECT *, 1 AS design_weight FROM ({items})"
+
+
 def _imputed(weight: str | None, targets: list[str]) -> str:
     """One item for each imputed value, of the gravest kind that applies."""
     size = f"abs(i.value * r.{name(weight)})" if weight else "abs(i.value)"
@@ -68,7 +86,8 @@ def _imputed(weight: str | None, targets: list[str]) -> str:
     )
     # The join for the weights is made once: one for each target would exhaust the memory.
     largest = f"""WITH sized AS {"MATERIALIZED" if weight else "NOT MATERIALIZED"} (
-        SELECT i.target, i.row, i.id, {size} AS size FROM {source} WHERE i.value <> 0) {tops}"""
+        SELECT i.target, i.row, i.id, {size} AS size FROM {source}
+        WHERE i.value <> 0 AND NOT i.corrected) {tops}"""
     # Most cells cite their own finest domain, and can be ruled out without finding their records.
     candidates = f"""
         SELECT i.*, among_largest, coalesce(u.value = i.predictor_value, false) AS thousandfold
@@ -76,7 +95,8 @@ def _imputed(weight: str | None, targets: list[str]) -> str:
         LEFT JOIN domains d USING (target, level, domain)
         LEFT JOIN ({largest}) USING (target, row)
         LEFT JOIN {UNCORRECTED} u ON u.row = i.row AND u."column" = i.predictor
-        WHERE i.value IS NOT NULL AND ({bool(weight)} OR i.borrowed OR i.domain IS NULL OR i.suspect
+        WHERE i.value IS NOT NULL AND NOT i.corrected
+            AND ({bool(weight)} OR i.borrowed OR i.domain IS NULL OR i.suspect
             OR among_largest OR thousandfold OR abs(i.value) >= {LARGE_SHARE} * abs(d.total))"""
     suspects = " ".join(
         f"WHEN suspicion = {literal(why)} THEN {literal(kind)}" for kind, why in SUSPECTS.items()
@@ -95,10 +115,16 @@ def _imputed(weight: str | None, targets: list[str]) -> str:
 
 
 def _reported(weight: str | None) -> str:
+    """One item for each doubt."""
     return f"""
-        SELECT {literal(Kind.THOUSANDFOLD_VALUE)} AS kind, "column" AS target, home_level AS level,
-            home_domain AS domain, id, row, value, abs(value * design_weight) * {EXCESS} AS amount
-        FROM ({_placed(f"FROM {UNCORRECTED}", weight)})"""
+        SELECT CASE WHEN corrected THEN {literal(Kind.CORRECTION)}
+                WHEN {THOUSANDFOLD} THEN {literal(Kind.THOUSANDFOLD_VALUE)}
+                ELSE {literal(Kind.DOUBT)} END AS kind,
+            "column" AS target, home_level AS level, home_domain AS domain, id, row, value, likely,
+            probability, d.kind::VARCHAR AS cause, design_weight * coalesce(
+                if(corrected, error_if_corrected, error_if_left),
+                if(corrected, 0, abs(value - likely))) AS amount
+        FROM ({_placed("FROM doubts", weight)}) d"""
 
 
 def _doubted_fits() -> str:
@@ -130,11 +156,10 @@ def _fits(weight: str | None) -> str:
         FROM imputations i
         JOIN ({_doubted_fits()}) f USING (target, predictor, level, domain, run_id)
         WHERE i.value IS NOT NULL AND predictor_value > 0 AND (slope IS NULL OR slope = i.ratio)"""
-    weighted = _placed(cells, weight) if weight else f"SELECT *, 1 AS design_weight FROM ({cells})"
     return f"""
         SELECT kind, target, level, domain, predictor, slope AS ratio, parent_ratio, donors,
             count(*) AS gaps, list_sum(list_sort(list(abs(at_stake * design_weight)))) AS amount
-        FROM ({weighted})
+        FROM ({with_weights(cells, weight)})
         GROUP BY kind, target, level, domain, predictor, slope, parent_ratio, donors, run_id"""
 
 
@@ -149,7 +174,8 @@ def write_review(connection: Connection, targets: list[str], weight: str | None)
             SELECT kind, i.target, i.level, i.domain, id, row,
                 amount / nullif(abs(d.total), 0) AS effect,
                 amount / nullif(abs(whole.total), 0) AS overall_effect, amount, value, lower, upper,
-                method, predictor, predictor_value, ratio, parent_ratio, donors, gaps
+                method, predictor, predictor_value, ratio, parent_ratio, donors, gaps, likely,
+                probability, cause
             FROM ({" UNION ALL BY NAME ".join(f"({part})" for part in parts)}) i
             LEFT JOIN domains d USING (target, level, domain)
             LEFT JOIN domains whole ON whole.target = i.target AND whole.level = 'all')

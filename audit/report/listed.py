@@ -11,7 +11,7 @@ from markupsafe import Markup
 from ratioflow.audit.report.lists import LISTS, Listing
 from ratioflow.audit.report.packing import as_shown, packed
 from ratioflow.audit.report.subject import Row, Subject
-from ratioflow.audit.store.views import REPLACED
+from ratioflow.audit.store.views import DECIDED, REPLACED
 from ratioflow.intake.database import name
 
 MOST_AMOUNTS = 100_000
@@ -42,7 +42,11 @@ def _note_cells(subject: Subject, records: dict[int, Row]) -> None:
             {as_shown("value")} AS value, if(suspect, suspicion, reason) AS remark
             FROM imputations""",
         f"""SELECT row, "column", 'edited' AS status, {as_shown("original")} AS reported,
-            reason AS remark FROM edits WHERE {REPLACED}""",
+            reason AS remark FROM edits WHERE {REPLACED} AND {DECIDED}""",
+        f"""SELECT row, "column", 'corrected' AS status, {as_shown("value")} AS reported,
+            probability, kind AS remark FROM doubts WHERE corrected""",
+        f"""SELECT row, "column", 'doubted' AS status, {as_shown("likely")} AS likely,
+            probability, kind AS remark FROM doubts WHERE NOT corrected""",
     ]
     places = {column: place for place, column in enumerate(subject.columns)}
     for query in queries:
@@ -50,7 +54,9 @@ def _note_cells(subject: Subject, records: dict[int, Row]) -> None:
             record, place = records[cell.pop("row")], places.get(cell.pop("column"))
             if place is not None:
                 record["amounts"][place] = cell.pop("value", record["amounts"][place])
-                record["notes"].setdefault(place, {}).update(cell)
+                record["notes"].setdefault(place, {}).update(
+                    {key: _for_json(value) for key, value in cell.items()}
+                )
 
 
 def _parents(subject: Subject) -> dict[str, str]:

@@ -9,10 +9,11 @@ from dataclasses import dataclass
 from typing import Literal
 
 from ratiocore.wording import count
-from ratioflow.audit.read.review import SUSPECTS as SUSPECT_KINDS
+from ratioflow.audit.read.review import GROUPS, Kind
 from ratioflow.audit.read.standouts import STANDOUTS
-from ratioflow.audit.report.formats import SEVERITIES, number
+from ratioflow.audit.report.formats import SEVERITIES, number, percent
 from ratioflow.audit.report.subject import Row, Subject
+from ratioflow.audit.store.views import DECIDED, REPLACED
 
 MOST_ROWS = 1000
 
@@ -21,7 +22,7 @@ MOST_ROWS = 1000
 class Column:
     key: str
     title: str
-    look: Literal["text", "code", "number", "percent", "domain", "record"] = "text"
+    look: Literal["text", "code", "rank", "number", "percent", "domain", "record"] = "text"
 
 
 @dataclass(frozen=True)
@@ -74,10 +75,42 @@ def _about_imputation(item: Row) -> str:
     return text
 
 
+def _about_doubt(item: Row) -> str:
+    """Format 1 gave neither a likely value nor a probability."""
+    text = f"reported {number(item['value'])}"
+    if item.get("likely") is not None:
+        verb = "corrected to" if item["kind"] == Kind.CORRECTION else "may be"
+        text += f", {verb} {number(item['likely'])}\n{item['cause']}"
+    if item.get("probability") is not None:
+        text += f", probability {percent(item['probability'])}"
+    return text
+
+
 def _about(item: Row) -> str:
     if item["gaps"]:
         return _about_fit(item)
-    return _about_imputation(item) if item["method"] else f"reported {number(item['value'])}"
+    return _about_imputation(item) if item["method"] else _about_doubt(item)
+
+
+def _with_groups(kind: str) -> list[str]:
+    return [kind, *(group for group, kinds in GROUPS.items() if kind in kinds)]
+
+
+@listing
+def calls(subject: Subject) -> Listing:
+    columns = [
+        *(Column("rank", "Rank", "rank"), DOMAIN, RECORD, Column("reason", "Why")),
+        Column("effect", "Error that it removes", "percent"),
+        Column("error_left", "Left from wrong values", "percent"),
+    ]
+    needed = set(subject.verdict.calls)
+    rows = subject.rows(f"""SELECT id, rank, row, "column" AS target, reason, effect, error_left,
+        (SELECT list(DISTINCT c."column" ORDER BY c."column") FROM call_cells c
+            WHERE c.rank = calls.rank) AS about
+        FROM calls WHERE rank <= {MOST_ROWS} ORDER BY rank""")
+    rows = [row | {"needed": "to sign off" if row["id"] in needed else None} for row in rows]
+    filters = {"needed": "Needed", "about": "About", "within": "Within"}
+    return Listing("calls", columns, filters, rows, subject.count("FROM calls"))
 
 
 @listing
@@ -87,10 +120,7 @@ def review(subject: Subject) -> Listing:
         *(Column("effect", "Of the domain's total", "percent"), OVERALL),
     ]
     rows = [
-        item
-        | {"what": _about(item)}
-        | {"kind": [item["kind"], *["any suspect imputation"] * (item["kind"] in SUSPECT_KINDS)]}
-        for item in subject.listed
+        item | {"what": _about(item), "kind": _with_groups(item["kind"])} for item in subject.listed
     ]
     return Listing(
         "review", columns, {"kind": "Kind", **PLACED}, rows, subject.count("FROM review")
@@ -120,11 +150,13 @@ def edits(subject: Subject) -> Listing:
         *(Column("original", "Reported", "number"), Column("value", "Used", "number")),
         Column("reason", "Reason"),
     ]
-    query = """SELECT row, "column" AS target, operation, original, value, reason,
+    query = f"""SELECT row, "column" AS target, operation, original, value, reason,
+        CASE WHEN NOT ({DECIDED}) THEN 'the run' WHEN {REPLACED} THEN 'a decision' END AS made_by,
         abs(coalesce(original, 0) - coalesce(value, 0)) AS change
         FROM edits WHERE operation NOT IN ('not applicable', 'doubt')"""
     found = _in_turns(subject, query, "operation, target", "change DESC, row, target")
-    return Listing("edits", columns, {"operation": "Edit", **PLACED, "target": "Column"}, *found)
+    filters = {"made_by": "Replaced by", "operation": "Edit", **PLACED, "target": "Column"}
+    return Listing("edits", columns, filters, *found)
 
 
 @listing

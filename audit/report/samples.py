@@ -37,6 +37,11 @@ class Role(IntEnum):
     BARRED = 5
     IMPUTED = 6
     REPORTED = 7  # in a plot without a fit
+    DOUBTED = 8
+    CORRECTED = 9
+
+
+BY_OPERATION = {"doubt": Role.DOUBTED, "correction": Role.CORRECTED, "thousands": Role.CORRECTED}
 
 
 @cache
@@ -86,6 +91,8 @@ class _Sample:
         self.record, self.rows = points.records, points.rows
         sampled = pa.table({"row": self.rows, "record": np.arange(len(self.rows))})
         subject.connection.register("sampled", sampled)
+        self.edits = subject.connection.sql("""SELECT record, "column"::VARCHAR AS "column",
+            operation::VARCHAR AS operation FROM edits JOIN sampled USING (row)""").df()
 
     def imputed(self, target: Target) -> tuple[Floats, Ints, Floats]:
         """Each point's imputed value, its predictor's place in the rule from 1, and its value."""
@@ -102,7 +109,7 @@ class _Sample:
         return value, predictor, predictor_value
 
     def roles(self, target: Target, predictor: str) -> NDArray[np.uint8]:
-        """Of the donors."""
+        """Of the donors, and of the records whose x or y is doubted or corrected."""
         fits = self.subject.connection.sql(f"""FROM shown_fits
             WHERE target = {literal(target.name)} AND predictor = {literal(predictor)}
             ORDER BY place""").to_arrow_table()
@@ -110,11 +117,18 @@ class _Sample:
         donors = np.flatnonzero((x > 0) & is_donor_value(y, target))
         roles = np.zeros(len(x), np.uint8)
         roles[donors] = _donor_roles(fits, self.places[donors], x[donors], y[donors])
-        columns = ", ".join(map(literal, [target.name, predictor, *earlier_terms(predictor)[1:]]))
-        edited = self.subject.connection.execute(f"""SELECT record FROM edits
-            JOIN sampled USING (row) WHERE "column" IN ({columns})""").fetchnumpy()["record"]
-        roles[donors[np.isin(self.record[donors], edited)]] = Role.BARRED
-        return roles
+        rests_on = [target.name, predictor, *earlier_terms(predictor)[1:]]
+        edited = self.edited(rests_on)
+        roles[donors] = np.where(edited[donors], edited[donors], roles[donors])
+        return np.where(edited > Role.BARRED, edited, roles)  # shown even if they are no donors
+
+    def edited(self, columns: list[str]) -> NDArray[np.uint8]:
+        """The role that an edit of one of these columns gives each point, or ABSENT."""
+        by_record = np.zeros(len(self.rows), np.uint8)
+        own = self.edits[self.edits["column"].isin(columns)]
+        roles = own["operation"].map(BY_OPERATION).fillna(Role.BARRED).to_numpy(np.uint8)
+        np.maximum.at(by_record, own["record"].to_numpy(), roles)
+        return by_record[self.record]
 
 
 def sample_points(subject: Subject, domains: pa.Table, room: int) -> dict[str, Any]:
@@ -129,7 +143,8 @@ def sample_points(subject: Subject, domains: pa.Table, room: int) -> dict[str, A
         value, used, used_value = sample.imputed(target)
         gap = np.isnan(sample.amounts(target.name))
         amounts[target.name] = np.where(gap, value, amounts[target.name])
-        unfitted = np.where(gap, Role.IMPUTED, Role.REPORTED).astype(np.uint8)
+        as_given = np.maximum(sample.edited([target.name]), Role.REPORTED)
+        unfitted = np.where(gap, Role.IMPUTED, as_given).astype(np.uint8)
         plots.append({"target": target.name, "predictor": None, "roles": _encoded(unfitted)})
         for p, predictor in enumerate(target.predictors, 1):
             roles, x = sample.roles(target, predictor), sample.amounts(predictor)

@@ -9,8 +9,10 @@ from dataclasses import dataclass
 from typing import Any
 
 from ratiocore.methods.registry import summary_of
+from ratioflow.audit.read.attention import concerns
+from ratioflow.audit.read.gate import finding, remedy, worksheet_command
 from ratioflow.audit.read.review import MEANINGS
-from ratioflow.audit.read.summary import first_command
+from ratioflow.audit.read.summary import first_step
 from ratioflow.audit.report.comparison import read_changes
 from ratioflow.audit.report.domains import explorer
 from ratioflow.audit.report.subject import Excerpt, Subject
@@ -45,9 +47,18 @@ def verdict(subject: Subject) -> Values:
     return {
         "targets": summary.targets,
         "failed": Excerpt(summary.failed[:MOST_ROWS], len(summary.failed)),
-        "concerns": summary.concerns,
-        "command": first_command(subject.run, subject.folder),
+        "held": bool(subject.verdict.beyond),
+        "finding": finding(subject.verdict),
+        "remedy": remedy(subject.verdict),
+        "concerns": concerns(subject.connection, subject.run),
+        "step": first_step(subject.run, subject.folder, subject.verdict),
     }
+
+
+@section("Calls")
+def calls(subject: Subject) -> Values:
+    command = worksheet_command(subject.folder)
+    return {"command": command} if subject.count("FROM calls") else {}
 
 
 @section("Targets")

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from ratioflow.audit.read.summary import Summary, summarise
+from ratioflow.audit.read.verdict import Verdict, verdict_of
 from ratioflow.audit.store.runs import Run, rows
 from ratioflow.intake.database import Connection
 
@@ -41,6 +42,10 @@ class Subject:
     @cached_property
     def summary(self) -> Summary:
         return summarise(self.connection)
+
+    @cached_property
+    def verdict(self) -> Verdict:
+        return verdict_of(self.connection, self.run.settings.errors.max_effect)
 
     @cached_property
     def columns(self) -> list[str]:

@@ -3,7 +3,7 @@ from typing import Annotated
 
 import typer
 
-from ratioflow.options import Json, RunFolder
+from ratioflow.options import Accept, Json, RunFolder
 
 PANEL = "Read a run"
 
@@ -21,14 +21,19 @@ def command(
     verbatim: Annotated[
         bool, typer.Option("--verbatim", help="In CSV, leave text that looks like a formula.")
     ] = False,
+    accept: Accept = None,
     as_json: Json = False,
 ) -> None:
     """Write the completed records, or another audit table, to a file."""
     from ratioflow.audit.read.export import export_table
+    from ratioflow.audit.read.gate import pass_gate
     from ratioflow.audit.store.runs import Run
     from ratioflow.terminal import Printer, print_json
 
     opened = Run.open(run)
+    deliverable = opened.manifest.status == "complete" or allow_partial  # else that is said first
+    if table == "completed" and deliverable:
+        pass_gate(opened, accept, f"export to {to.absolute()}")
     remark = export_table(opened, table, to, sdmx, allow_partial, verbatim)
     Printer(messages=True).line(
         f"Wrote `{table}` of run {opened.id} to {to}. {remark or ''}".strip()

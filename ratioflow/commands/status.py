@@ -10,7 +10,7 @@ PANEL = "Read a run"
 
 
 def _listing(out: Path) -> dict[str, Any]:
-    from ratioflow.audit.read.summary import next_command
+    from ratioflow.audit.read.summary import next_step
     from ratioflow.audit.store.approvals import read_approvals
     from ratioflow.audit.store.links import link_endings
     from ratioflow.audit.store.runs import LATEST, REJECTION, runs_in
@@ -33,7 +33,7 @@ def _listing(out: Path) -> dict[str, Any]:
             for run in reversed(runs)
         ],
         "unpublished": "".join(note.read_text("utf-8") for note in notes).strip() or None,
-        "next": next_command(runs[-1], out / runs[-1].id) if waiting else None,
+        "next": next_step(runs[-1], out / runs[-1].id).command if waiting else None,
     }
 
 

@@ -26,7 +26,7 @@ def published(ratioflow, tmp_path_factory):
     frame = with_text(census().assign(note="-33"), 3, "salary", DIGITS)
     frame.loc[0, ["expenditure", "note"]] = None, "=1+1"
     frame.loc[20, ["expenditure", "employees"]] = None
-    rules = RULES + "round = 0"
+    rules = RULES + "round = 0\n[errors]\nmax_effect = 1e30"  # lets that salary through the gate
     config = write_project(folder, with_text(frame, 105, "sales", "n.a.!"), rules)
     failed = ratioflow("run", config, "--json").folder
     write_project(folder, frame, rules)

@@ -104,7 +104,7 @@ def test_missing_value_codes_and_decisions_apply_before_an_expectation(ratioflow
         rules += '[[expect]]\ntype = "ExpectColumnValuesToBeBetween"\non_failure = "fail_domain"\n'
         rules += f'kwargs = {{ column = "{column}", min_value = 0 }}\n'
     ran = ratioflow("run", write_project(tmp_path, frame, rules, extract="missing = [-9999]"))
-    assert (ran.code, "employees: 1 reported value replaced by a decision" in ran.err) == (0, True)
+    assert (ran.code, "1 value was replaced or filled by a decision" in ran.err) == (0, True)
 
 
 def test_a_run_keeps_an_expectation_on_dates(ratioflow, tmp_path):

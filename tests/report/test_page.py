@@ -66,10 +66,11 @@ def test_the_plot_shows_each_record_in_the_part_that_it_played(planted, opened):
         AND domain = '011'""",
     ).set_index("id")["reason"]
     role = own.id.map(reasons).replace(
-        {"gross error": "Excluded: gross error"}
+        {"gross error": "Excluded: gross error", "probably wrong": "Probably wrong"}
         | {f"above the fence on {axis}": "Excluded: above a fence" for axis in "xy"}
     )
     role[frame.sales[:200].isna()] = "Imputed"
+    role[20] = "Probably wrong"  # imputed, but not from the expenditure that it reported
     inside = own[role.isna()]
     weights = ratiocore.fit_ratio(inside.expenditure, inside.sales).weights
     role[inside.index] = np.where(weights < 0.8, "Down-weighted", "Donor")
@@ -188,7 +189,10 @@ def test_every_domain_of_a_run_with_every_feature_can_be_shown(ratioflow, opened
     choose(page, "tea")
     assert fact(page, "Ratio") == 3.25
     choose(page, "3:011")
-    assert len(drawn(page)["Excluded: edited or barred"]) == 2
+    assert [len(drawn(page)[role]) for role in ("Excluded: edited or barred", "Corrected")] == [
+        1,
+        1,
+    ]
     page.select_option("#target", "profit")
     assert min(y for _, y in drawn(page)["Donor"]) < 0
     for label in ("3:029", "3×region:021×south"):

@@ -45,15 +45,15 @@ class List {
   }
 
   column({ key, title, look }) {
-    const write = { number, percent }[look];
+    const write = { number, rank: number, percent: (share) => percent(share, 2) }[look];
     const render = (_, purpose, row, { row: n }) => {
       const [value] = valuesOf(row, key);
       if (purpose === "display") return write ? write(value) : this.cell(look, value, row, `${this.name}-${n}-${key}`);
       if (purpose === "filter") return plain(write ? write(value) : valuesOf(row, key).join(" "));
       return value ?? (write ? -Infinity : "");
     };
-    const orderSequence = write ? ["desc", "asc", ""] : ["asc", "desc", ""];
-    return { title, data: null, render, orderSequence, type: write ? "num" : "string", className: write ? "n" : look };
+    const orderSequence = write && look !== "rank" ? ["desc", "asc", ""] : ["asc", "desc", ""];
+    return { title, data: null, render, orderSequence, type: write ? "num" : "string", className: write ? `n ${look}` : look };
   }
 
   cell(look, text, row, id) {

@@ -11,6 +11,8 @@ const ROLES = [
   { name: "Excluded: edited or barred", sign: "□", marker: { color: COLOURS.ink, size: 7, symbol: "square-open" } },
   { name: "Imputed", sign: "◆", marker: { color: COLOURS.orange, size: 6, symbol: "diamond" } },
   { name: "Reported", sign: "●", marker: { color: COLOURS.blue, size: 5.5, opacity: 0.65 } },
+  { name: "Probably wrong", sign: "▼", marker: { color: COLOURS.red, size: 9, symbol: "triangle-down" } },
+  { name: "Corrected", sign: "■", marker: { color: COLOURS.green, size: 7, symbol: "square" } },
 ];
 
 /** The chosen record: where it stands, and where it stood as reported or is likely to belong. */

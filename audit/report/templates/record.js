@@ -14,14 +14,14 @@ class BusinessRecord {
     const x = this.cells.get(predictor), y = this.cells.get(target);
     if (x.value == null || y.value == null) return [];
     const at = (kind, name) => ({ kind, name, x: x[kind] ?? x.value, y: y[kind] ?? y.value });
-    const others = [at("reported", `${this.id} as reported`), at("likely", `${this.id} as is likely`)];
+    const others = [at("reported", `${this.id} as reported`), at("likely", `${this.id}, likely if wrong`)];
     return [at("own", `Record ${this.id}`), ...others.filter(({ kind }) => (x[kind] ?? y[kind]) != null)];
   }
 
   card(target, predictor) {
-    const amounts = [...this.cells].map(([column, { value, status, reported, likely, remark }]) => {
+    const amounts = [...this.cells].map(([column, { value, status, reported, likely, probability, remark }]) => {
       const said = [status, reported != null && `was ${number(reported)}`, likely != null && `likely ${number(likely)}`];
-      const note = status && element("small", {}, said.filter(Boolean).join(", "), remark && `: ${remark}`);
+      const note = status && element("small", {}, said.filter(Boolean).join(", "), remark && `: ${remark}`, probability != null && `, probability ${percent(probability)}`);
       return element("div", {}, element("dt", {}, column), element("dd", {}, number(value), note));
     });
     const lacking = [target, predictor].filter((column) => this.value(column) == null);
