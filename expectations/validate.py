@@ -27,7 +27,7 @@ def _require_columns(engine: Engine, config: Config, extract: Extract) -> None:
     settings = config.settings
     own = [column for asked in settings.expect for column in custom.named_columns(asked)]
     codes = [*settings.extract.id_columns, *settings.code_columns]
-    required = [*codes, *settings.amount_columns, *own]
+    required = [*codes, *settings.own_amounts, *own]
     required += settings.texts
     expectation = ExpectTableColumnsToMatchSet(column_set=required, exact_match=False)
     [verdict] = engine.judge("columns", pd.DataFrame(columns=extract.columns), [expectation])

@@ -19,12 +19,30 @@ from ratioflow.tasks.stage import Concealed, concealing
 
 
 @dataclass(frozen=True)
+class PeriodRun:
+    """What became of one period of an extract that holds several."""
+
+    period: str | None
+    change: str  # new, revised or unchanged
+    run_id: str
+    status: str
+    folder: Path
+    revises: str | None  # a run's id
+
+    @classmethod
+    def of(cls, run: Run, change: str, revised: Run | None = None) -> "PeriodRun":
+        period, status = run.manifest.period, run.manifest.status
+        return cls(period, change, run.id, status, run.folder, revised.id if revised else None)
+
+
+@dataclass(frozen=True)
 class Outcome:
     status: str  # complete, partial, skipped, rejected or error
     message: str  # which Prefect keeps
     folder: Path | None = None
     detail: str = field(default="", repr=False)  # which it must not
     findings: list[Finding] = field(default_factory=list, repr=False)
+    periods: list[PeriodRun] = field(default_factory=list, repr=False)
 
 
 def named_for_config() -> str:

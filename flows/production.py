@@ -17,6 +17,7 @@ from ratioflow.audit.store.runs import Run, records_to_expect, rejection_note, r
 from ratioflow.audit.store.staging import staged
 from ratioflow.flows import stages
 from ratioflow.flows.outcome import Outcome, as_state, attempt, named_for_config, published
+from ratioflow.flows.period_runs import produce_periods
 from ratioflow.flows.progress import Clock, say
 from ratioflow.intake.checksum import sha256
 from ratioflow.intake.config.document import Config, load_config
@@ -39,12 +40,21 @@ def _skipped(last: Run, config: Config) -> Outcome:
 
 
 def _produce(
-    config: Config, out: Path, scheduled: bool, accept_shrink: bool, dask: str | None
+    config: Config,
+    out: Path,
+    scheduled: bool,
+    accept_shrink: bool,
+    dask: str | None,
+    period: str | None,
 ) -> Outcome:
+    if period is not None and not config.settings.extract.period:
+        raise InputError(f"--period needs `period` under [extract] in {config.path}.")
     check_place(out)
     check_latest(out, config.path)
     with locked(out, say):
         files = delivery.settled_files(config, say) if scheduled else delivery.whole_files(config)
+        if config.settings.extract.period:
+            return produce_periods(config, out, files, period, accept_shrink, dask)
         earlier = runs_in(out, config.path)
         last = earlier[-1] if scheduled and earlier else None
         if last and files and _is_unchanged(last, config, [*map(sha256, files)]):
@@ -82,6 +92,7 @@ def production(
     scheduled: bool = False,
     accept_shrink: bool = False,
     dask: str | None = None,
+    period: str | None = None,
 ) -> State[Any]:
     """Impute the extract of a configuration file, and publish the run.
 
@@ -91,10 +102,11 @@ def production(
         scheduled: Wait for a whole delivery, refuse an old one, and skip an unchanged one.
         accept_shrink: Take an extract that has far fewer records than the last.
         dask: The address of a Dask scheduler, or `local`.
+        period: Of an extract that holds several periods, the last to run. By default the newest.
     """
     runs = Path(out) if out else Path(config).parent / "runs"
     outcome = attempt(
-        lambda: _produce(load_config(Path(config)), runs, scheduled, accept_shrink, dask)
+        lambda: _produce(load_config(Path(config)), runs, scheduled, accept_shrink, dask, period)
     )
     if scheduled or deployment.id:
         leave_word(runs, Path(config), outcome)

@@ -5,6 +5,8 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+PUBLISHED_SO_FAR = "\nThe periods before it have been published."
+
 
 def say(text: str) -> None:
     print(text, file=sys.stderr, flush=True)

@@ -1,7 +1,7 @@
 """A rerun: a full run, of which only the failed, named or changed domains are kept."""
 
 from collections.abc import Sequence
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Any
 
@@ -13,14 +13,13 @@ from ratiocore.errors import InputError
 from ratiocore.wording import count
 from ratioflow.audit.store.links import check_latest
 from ratioflow.audit.store.lock import check_place, locked
-from ratioflow.audit.store.runs import Run, records_to_expect, runs_in
-from ratioflow.audit.store.staging import staged
+from ratioflow.audit.store.runs import Run, current_runs, records_to_expect, runs_in
 from ratioflow.flows import stages
 from ratioflow.flows.outcome import Outcome, as_state, attempt, published
+from ratioflow.flows.periods import loaded
 from ratioflow.flows.production import leave_word
 from ratioflow.flows.progress import Clock, say
 from ratioflow.intake.config.document import load_config
-from ratioflow.intake.load import delivery
 from ratioflow.tasks.publishing import Origin, find_scope
 
 
@@ -38,14 +37,23 @@ def _redo(
     out, clock = parent.folder.parent, Clock()
     check_place(out)
     check_latest(out, config.path)
-    with locked(out, say), staged(out, config) as staging:
-        expected = max(parent.manifest.records, records_to_expect(runs_in(out, config.path)))
-        stages.load(staging, delivery.whole_files(config), clock, 0 if accept_shrink else expected)
+    period = parent.manifest.period
+    if (period is not None) != bool(config.settings.extract.period):
+        raise InputError(f"`period` has been set or unset since {parent.id}. Use `ratioflow run`.")
+    with locked(out, say), ExitStack() as held:
+        runs = runs_in(out, config.path)
+        alike = [run for run in runs if run.manifest.period == period]
+        expected = 0 if accept_shrink else max(parent.manifest.records, records_to_expect(alike))
+        staging = held.enter_context(
+            loaded(out, config, clock, expected, period, current_runs(runs))
+        )
         with clock.stage("compare"):
             redone = find_scope(staging, parent.folder, domains, changed)
         say(f"  Redoing {count(redone, 'domain')}; the others are kept from {parent.id}.")
         stages.impute(staging, dask, clock, parent.folder)
         child = stages.publish(staging, Origin(parent.folder, True, accept_shrink), clock)
+    if any(run.manifest.period_order > parent.manifest.period_order for run in runs if period):
+        say("  Later periods may rest on this one: `ratioflow run` revises those that it reaches.")
     return published(child)
 
 

@@ -18,13 +18,13 @@ from ratiocore.simulation.design import Design, design_of
 from ratiocore.wording import count
 from ratioflow.audit.store import slots
 from ratioflow.audit.store.lock import check_place, locked
-from ratioflow.audit.store.staging import Staging, staged
+from ratioflow.audit.store.staging import Staging
 from ratioflow.flows import stages
 from ratioflow.flows.outcome import Outcome, as_state, attempt, named_for_config
+from ratioflow.flows.periods import loaded
 from ratioflow.flows.progress import Clock, say
 from ratioflow.flows.runners import mapping
 from ratioflow.intake.config.document import Config, load_config
-from ratioflow.intake.load import delivery
 from ratioflow.tasks import simulating
 
 TASKS_ON_A_CLUSTER = 32
@@ -63,8 +63,7 @@ def _repeat(staging: Staging, done: int, repeats: int, dask: str | None) -> None
 def _study(config: Config, out: Path, design: Design, dask: str | None) -> Outcome:
     clock = Clock()
     check_place(out)
-    with locked(out, say), staged(out, config) as staging:
-        stages.load(staging, delivery.whole_files(config), clock)
+    with locked(out, say), loaded(out, config, clock) as staging:
         stages.doubt(staging, clock)
         staging.put(slots.DESIGN, design)
         with clock.stage("prepare"):
@@ -105,12 +104,12 @@ def simulate(
     """
 
     def work() -> Outcome:
-        loaded = load_config(Path(config))
+        read = load_config(Path(config))
         asked: dict[str, Any] = {"protocol": protocol, "methods": methods or (), "repeats": repeats}
         asked |= {"rate": rate, "level": level, "seed": seed}
-        design = design_of(asked, loaded.settings, loaded.settings.level_names)
+        design = design_of(asked, read.settings, read.settings.level_names)
         folder = Path(out) if out else Path(config).parent / "simulations"
-        return _study(loaded, folder, design, dask)
+        return _study(read, folder, design, dask)
 
     outcome = attempt(work)
     if deployment.id and outcome.detail:

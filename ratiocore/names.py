@@ -6,6 +6,9 @@ ALL = "all"
 PREVIOUS = "previous."
 """Starts the name of a predictor that comes from last period."""
 
+NEXT = "next."
+"""Starts the name of a column that holds a later period's amounts."""
+
 REPLACING = ("set", "impute", "correction", "thousands")
 """The edits after which a reported value is gone from the result."""
 
@@ -22,6 +25,11 @@ WITHIN = "›"
 def status_of(target: str) -> str:
     """The column of `completed` that says how each of the target's values came about."""
     return f"{target}_status"
+
+
+def carried_for(predictor: str) -> str:
+    """The column that says for how many periods another period's value had been imputed."""
+    return f"{predictor}.carried"
 
 
 def earlier_terms(name: str) -> list[str]:

@@ -7,19 +7,21 @@ import os
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import asdict
 from typing import TYPE_CHECKING, Any
 
 import typer
 
 from ratiocore.errors import InputError
+from ratiocore.wording import count
 from ratioflow import run_summary
 from ratioflow.audit.store.runs import Run
-from ratioflow.flows.progress import say
+from ratioflow.flows.progress import PUBLISHED_SO_FAR, say
 from ratioflow.flows.server import DATABASE, prefect_home, prefect_server, users_server
-from ratioflow.terminal import Printer, print_json
+from ratioflow.terminal import Printer, print_json, short
 
 if TYPE_CHECKING:
-    from ratioflow.flows.outcome import Outcome
+    from ratioflow.flows.outcome import Outcome, PeriodRun
 
 PARTIAL = 3
 
@@ -66,8 +68,22 @@ def call(module: str, flow: str, **parameters: Any) -> "Outcome":
     if outcome.status == "rejected":
         raise InputError(outcome.detail)
     if outcome.status == "error":
-        raise ChildProcessError(f"{outcome.detail}\nNothing was published.")
+        ending = "" if outcome.detail.endswith(PUBLISHED_SO_FAR) else "\nNothing was published."
+        raise ChildProcessError(outcome.detail + ending)
     return outcome
+
+
+def _show_periods(periods: list["PeriodRun"], printer: Printer) -> None:
+    """The newest, and any other that has a new run or needs one."""
+    newest = periods[-1]
+    shown = [p for p in periods if p is newest or p.change != "unchanged" or p.status != "complete"]
+    rows = [[str(p.period), p.change, p.run_id, p.status] for p in shown]
+    printer.table(["period", "", "run", "status"], rows, left=4)
+    if others := len(periods) - len(shown):
+        printer.line(f"  and {count(others, 'unchanged period')}", "dim")
+    if revised := [p for p in periods if p.revises]:
+        printer.line(f"What a revision changed: ratioflow diff {short(revised[0].folder)}")
+    printer.line(f"\nPeriod {newest.period}", "bold")
 
 
 def conclude(outcome: "Outcome", as_json: bool) -> None:
@@ -75,7 +91,12 @@ def conclude(outcome: "Outcome", as_json: bool) -> None:
     assert outcome.folder is not None
     run = Run.open(outcome.folder)
     say("")
-    run_summary.show(run, Printer(messages=True))
+    printer = Printer(messages=True)
+    if outcome.periods:
+        _show_periods(outcome.periods, printer)
+    run_summary.show(run, printer)
     if as_json:
-        print_json(run_summary.describe(run))
-    raise typer.Exit(PARTIAL if outcome.status == "partial" else 0)
+        periods = {"period": run.manifest.period, "periods": [*map(asdict, outcome.periods)]}
+        print_json(run_summary.describe(run) | (periods if run.manifest.period else {}))
+    statuses = [outcome.status, *(each.status for each in outcome.periods)]
+    raise typer.Exit(PARTIAL if "partial" in statuses else 0)

@@ -12,10 +12,12 @@ from ratioflow.audit.store.runs import VALIDATION
 from ratioflow.audit.store.staging import Slot, Staging
 from ratioflow.expectations.findings import Finding
 from ratioflow.intake.config.document import Config
+from ratioflow.intake.database import Connection
 from ratioflow.intake.load import delivery
 from ratioflow.intake.load import ingest as reading
 from ratioflow.intake.load.decisions import read_decisions
 from ratioflow.intake.load.nesting import nest_levels
+from ratioflow.intake.sources.extract import Extract
 from ratioflow.tasks.stage import stage
 
 VALIDATED = Slot[list[Finding]]("validated")
@@ -34,23 +36,29 @@ def _secret(config: Config) -> str | None:
         ) from None
 
 
-@stage("ingest")
-def ingest(staging: Staging, files: list[Path]) -> int:
-    """Gives the number of records."""
+def start_draft(staging: Staging) -> None:
+    """An empty database, and what the run takes from other files than the extract."""
     for left in staging.draft.iterdir():  # by an earlier attempt
         left.unlink()
     staging.create_database()
+    staging.put(slots.SIDE_INPUTS, delivery.side_inputs(staging.config))
+    staging.put(slots.DECISIONS, read_decisions(staging.config, staging.scratch))
+
+
+def load_extract(staging: Staging, files: list[Path], connection: Connection) -> Extract:
     config, before = staging.config, delivery.stamps(files)
-    staging.put(slots.SIDE_INPUTS, delivery.side_inputs(config))
-    staging.put(slots.DECISIONS, read_decisions(config, staging.scratch))
     try:
-        with staging.connect() as connection:
-            extract = reading.ingest(
-                config, files, connection, staging.scratch, secret=_secret(config)
-            )
-            extract = nest_levels(connection, extract)
+        return reading.ingest(config, files, connection, staging.scratch, secret=_secret(config))
     finally:
         delivery.check_unchanged(files, before)
+
+
+@stage("ingest")
+def ingest(staging: Staging, files: list[Path]) -> int:
+    """Gives the number of records."""
+    start_draft(staging)
+    with staging.connect() as connection:
+        extract = nest_levels(connection, load_extract(staging, files, connection))
     staging.put(slots.EXTRACT, extract)
     return extract.rows
 

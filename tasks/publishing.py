@@ -152,6 +152,9 @@ def tabulate(staging: Staging, origin: Origin) -> None:
             records=extract.rows,
             failed_domains=failed,
             shrink_accepted=origin.shrink_accepted,
+            period=extract.period.name if extract.period else None,
+            period_order=[*extract.period.order] if extract.period else [],
+            period_checksum=extract.period.checksum if extract.period else None,
         )
         write(connection, "run", [run_table(manifest, settings, lineage, redone)])
         connection.execute("CHECKPOINT")  # closing would swallow the error of a full disk

@@ -36,3 +36,10 @@ def test_the_survey_example(ratioflow, tmp_path):
     for operation in ("deduction", "prorating", "rounding"):
         record = query(run, f"FROM steps WHERE operation = '{operation}'").id[0]
         assert operation in ratioflow("explain", run, record).out
+
+
+def test_the_monthly_example(ratioflow, tmp_path):
+    run = run_example(ratioflow, "monthly", tmp_path)
+    completed = query(run, "FROM completed")
+    assert ({*completed.month}, completed.sales.isna().sum()) == ({"2026-02"}, 0)
+    assert query(run, "FROM inputs")["previous.sales.carried"].max() == 2  # December and January

@@ -49,7 +49,9 @@ def _changes(before: dict[str, Any], after: dict[str, Any]) -> list[Change]:
 
 
 def _inputs(run: Run) -> dict[str, Any]:
-    return run.manifest.extract | run.manifest.side_inputs | {"records": run.manifest.records}
+    manifest = run.manifest
+    counted = {"period": manifest.period, "records": manifest.records}
+    return manifest.extract | manifest.side_inputs | counted
 
 
 TOTALS = """

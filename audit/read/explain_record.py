@@ -8,9 +8,9 @@ from math import inf
 from operator import itemgetter
 
 from ratiocore.errors import InputError
-from ratiocore.names import ALL, REPLACING
+from ratiocore.names import ALL, REPLACING, carried_for
 from ratiocore.results.steps import Action
-from ratiocore.wording import figure
+from ratiocore.wording import count, figure
 from ratioflow.audit.read.explain_doubts import doubt_sentence, reading_lines
 from ratioflow.audit.read.explain_fit import Row, fit_sentences, label, shortage
 from ratioflow.audit.store.runs import Run, rows
@@ -124,6 +124,9 @@ class Record:
             yield from self.search(cell)
         if cell["domain"] is not None and cell["ratio"] is None:
             yield f"The value rests on the reporters of {label(cell)}: no finer domain has enough."
+        other = (cell["predictor"] or "").partition("/")[0]
+        if periods := self.inputs.get(carried_for(other)):
+            yield f"{other} was itself imputed for {count(int(periods), 'period')} in a row."
         yield from self.steps(cell["target"])
         if cell["lower"] is not None and cell["lower"] < cell["upper"]:
             yield f"Its 90 % interval is {figure(cell['lower'])} to {figure(cell['upper'])}."

@@ -47,6 +47,10 @@ def made_here(out: Path) -> set[str]:
 
 
 def point(link: Path, run: Run) -> None:
+    """The revision of an earlier period does not take the link from a later one."""
+    linked = Run.open(link).manifest if run.manifest.period and link.exists() else None
+    if linked and linked.period_order > run.manifest.period_order:
+        return
     (private := unfinished(link.parent)).mkdir()
     try:
         (private / "link").symlink_to(run.id)

@@ -24,13 +24,16 @@ def not_ours(out: Path) -> dict[str, str]:
 
 
 def expendable(out: Path, keep: int) -> list[Run]:
-    """All but each configuration's newest `keep` and its newest complete, and any in use."""
+    """All but each configuration's newest `keep` and its newest complete, and any in use.
+
+    Each period of an extract that holds several counts as a configuration.
+    """
     runs, foreign = runs_in(out), not_ours(out)
     spared = {approval.run_id for approval in read_approvals(out)}
     spared |= {*foreign, *linked_runs(out).values()}
     ours = [run for run in reversed(runs) if run.id not in foreign]
-    for configuration in {run.configuration_file for run in ours}:
-        own = [run for run in ours if run.configuration_file == configuration]
+    for series in {(run.configuration_file, run.manifest.period) for run in ours}:
+        own = [run for run in ours if (run.configuration_file, run.manifest.period) == series]
         complete = [run for run in own if run.manifest.status == "complete"]
         spared |= {run.id for run in own[:keep] + complete[:1]}
     for run in reversed(runs):  # last period, for runs that stay

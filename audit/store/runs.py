@@ -50,6 +50,9 @@ class Manifest:
     failed_domains: int
     shrink_accepted: bool
     checksums: dict[str, str] = field(default_factory=dict)  # of the run's other files
+    period: str | None = None  # where the extract holds several
+    period_order: list[int] = field(default_factory=list)  # numbers that sort it in time
+    period_checksum: str | None = None  # of all that the period's results rest on
 
     def write(self, folder: Path) -> None:
         text = json.dumps(asdict(self), indent=2, ensure_ascii=False)
@@ -161,6 +164,11 @@ def runs_in(out: Path, configuration: Path | None = None) -> list[Run]:
     if configuration is None:
         return runs
     return [run for run in runs if run.configuration_file == configuration]
+
+
+def current_runs(runs: list[Run]) -> dict[str, Run]:
+    """The newest run of each period, among those of one configuration."""
+    return {run.manifest.period: run for run in runs if run.manifest.period is not None}
 
 
 def records_to_expect(earlier: list[Run]) -> int:

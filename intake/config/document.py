@@ -10,13 +10,16 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from ratiocore.errors import InputError, suggestion
-from ratiocore.names import ALL, BETWEEN_PARTS, earlier_terms
+from ratiocore.names import ALL, BETWEEN_PARTS, NEXT, carried_for, earlier_terms
 from ratiocore.settings.parsing import Settings, Share, parse, refuse_repeats
 from ratiocore.settings.plan import Plan
 from ratioflow.intake.config.passwords import check_url, text_without_passwords, without_password
 
 CROSS = "×"
 """Joins the names, and the codes, of a level and the columns that it is crossed with."""
+
+USUAL_CARRY = 6
+"""In an extract of several periods, how many in a row an imputed value may be carried over."""
 
 SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86400}
 
@@ -78,6 +81,8 @@ class Source(Layout):
     id_parts: tuple[str, ...] = ()
     """That list. It is no key of the file."""
     previous: str | None = None
+    period: Columns = ()
+    carry: Annotated[int, Field(ge=0)] | None = None
     weight: str | None = None
     strata: Columns = ()
     decimal: Literal[".", ","] | None = None
@@ -121,6 +126,10 @@ class Source(Layout):
         if self.password_env and self.password_secret:
             raise ValueError("give either `password_env` or `password_secret`.")
         return self
+
+    @property
+    def periods_carried(self) -> int:
+        return USUAL_CARRY * bool(self.period) if self.carry is None else self.carry
 
     @property
     def id_columns(self) -> tuple[str, ...]:
@@ -193,8 +202,12 @@ class Document(Plan):
                 if (level := override.domain.partition(":")[0]) not in names:
                     raise ValueError(f"no level is named '{level}'. {suggestion(level, names)}")
         for name in self.amounts:
-            if earlier_terms(name) and not self.extract.previous:
-                raise ValueError(f"'{name}' needs last period. Set `previous` under [extract].")
+            if earlier_terms(name) and not (self.extract.previous or self.extract.period):
+                raise ValueError(
+                    f"'{name}' needs last period. Set `previous` or `period` under [extract]."
+                )
+        if {*self.extract.period} & {*self.extract.id_columns}:
+            raise ValueError("an id must be the same in each period. Take `period` out of `id`.")
         if any(lv.column == self.extract.id and not (lv.prefix or lv.lookup) for lv in self.level):
             raise ValueError(f"'{self.extract.id}' is the id, and cannot be a level too.")
         if both := set(self.amount_columns) & {self.extract.id, *self.code_columns}:
@@ -215,13 +228,29 @@ class Document(Plan):
     def code_columns(self) -> list[str]:
         """The extract's columns that are read as codes."""
         source = self.extract
-        return list(dict.fromkeys([*self.level_columns, *source.strata, *source.id_parts]))
+        others = (*source.strata, *source.period, *source.id_parts)
+        return list(dict.fromkeys([*self.level_columns, *others]))
 
     @property
     def amount_columns(self) -> list[str]:
-        """The extract's columns that are read as numbers."""
+        """The columns of `records` that hold amounts."""
         weight = [self.extract.weight] if self.extract.weight else []
-        return list(dict.fromkeys([*self.columns, *weight]))
+        ages = [carried_for(NEXT + column) for column in self.later_columns]
+        return list(dict.fromkeys([*self.columns, *weight, *ages]))
+
+    @property
+    def later_columns(self) -> list[str]:
+        """The x of each `next.x`. Without `period`, that is a column like any other."""
+        later = [column for column in self.columns if column.startswith(NEXT)]
+        return [column.removeprefix(NEXT) for column in later] if self.extract.period else []
+
+    @property
+    def own_amounts(self) -> list[str]:
+        """The extract's columns that are read as numbers."""
+        added = [NEXT + column for column in self.later_columns]
+        added += [*map(carried_for, added)]
+        own = [column for column in self.amount_columns if column not in added]
+        return list(dict.fromkeys([*own, *self.later_columns]))
 
 
 @dataclass(frozen=True)
@@ -231,6 +260,8 @@ class Config:
     path: Path
     text: str
     settings: Document
+    period: str | None = None
+    """Of an extract that holds several, the one to run."""
 
     def beside(self, relative: str) -> Path:
         """Paths in the file are relative to the file."""

@@ -23,6 +23,7 @@ from ratiocore.errors import InputError
 from ratiocore.names import REPLACING, status_of
 from ratioflow.intake.config.document import Config
 from ratioflow.intake.database import Connection, arrow, column_types, connect, literal, name
+from ratioflow.intake.load.carried import carried_values
 from ratioflow.intake.load.delivery import previous_files
 from ratioflow.intake.load.ingest import ingest
 from ratioflow.intake.sources.extract import Extract
@@ -105,7 +106,7 @@ def last_period(config: Config, scratch: Path) -> Iterator[LastPeriod | None]:
     """Last period's ids and reported amounts, which are read one column at a time."""
     settings, files = config.settings, previous_files(config)
     if not files:
-        yield None
+        yield LastPeriod.empty(settings) if config.period else None
         return
     is_run = config.beside(settings.extract.previous or "").is_dir()
     database = files[0] if is_run else scratch / "previous.duckdb"
@@ -134,7 +135,8 @@ def last_period(config: Config, scratch: Path) -> Iterator[LastPeriod | None]:
             return column, values
 
         columns = [column for column in present if column != id]
-        yield LastPeriod(str(files[0]), earlier_ids, map(reported, columns))
+        carried = carried_values(connection, settings, len(earlier_ids)) if is_run else ()
+        yield LastPeriod(str(files[0]), earlier_ids, map(reported, columns), carried)
 
 
 def _refuse_unreadable(connection: Connection, earlier: Extract) -> None:

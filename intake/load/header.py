@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from ratiocore.errors import InputError, some, suggestion
-from ratiocore.names import status_of
+from ratiocore.names import NEXT, carried_for, status_of
 from ratioflow.intake.config.document import Document
 from ratioflow.intake.sources.headers import no_header
 from ratioflow.intake.sources.table import Column, Table, key
@@ -42,12 +42,14 @@ def named_columns(table: Table, spellings: Sequence[str], *, others: bool = True
 
 def check_names(table: Table, columns: Columns, settings: Document) -> None:
     """Refuse a name that the results need, and missing-value codes for no column."""
-    statuses = {key(status_of(target)): target for target in settings.targets}
+    added = {key(status_of(target)): target for target in settings.targets}
+    for column in settings.later_columns:
+        added |= dict.fromkeys(map(key, (NEXT + column, carried_for(NEXT + column))), column)
     for name in columns:
-        if key(name) in statuses:
+        if key(name) in added:
             raise InputError(
                 f"{table.path}: the column '{name}' clashes with the one that the results add "
-                f"for '{statuses[key(name)]}'. Rename or remove it."
+                f"for '{added[key(name)]}'. Rename or remove it."
             )
         if name.startswith("__"):
             raise InputError(

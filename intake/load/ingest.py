@@ -64,7 +64,7 @@ def ingest(
     settings, whole = config.settings, wanted is None
     source = settings.extract
     codes = list(dict.fromkeys([*source.id_columns, *(settings.code_columns if whole else texts)]))
-    amounts = settings.amount_columns if wanted is None else list(dict.fromkeys(wanted))
+    amounts = settings.own_amounts if wanted is None else list(dict.fromkeys(wanted))
     with ExitStack() as cleanup:
         reading = Reading(
             settings.extract, [*codes, *amounts, *settings.texts], connection, scratch, cleanup
@@ -99,7 +99,8 @@ def ingest(
     for file, header in zip(loaded, headers, strict=True):
         check_digits(connection, file, rows, {c: header[c] for c in codes if c in stored})
         if {*source.id_columns} <= {*stored}:
-            grouping = [c for c in (settings.level_columns if whole else texts) if c in stored]
+            grouping = [*source.period, *settings.level_columns] if whole else texts
+            grouping = [code for code in grouping if code in stored]
             lines = Lines(connection, file, rows, source.id, grouping, amounts)
             lines.check(list(stored) if whole else [])
         rows += file.rows

@@ -19,6 +19,14 @@ class File:
 
 
 @dataclass(frozen=True)
+class Period:
+    name: str
+    order: tuple[int, ...]
+    """Numbers that sort it in time, such as (2024, 1)."""
+    checksum: str = ""
+
+
+@dataclass(frozen=True)
 class Extract:
     files: list[File]
     rows: int
@@ -28,6 +36,8 @@ class Extract:
     """For each level, coarsest first, the column of `records` that holds its code."""
     missing: dict[str, list[str]] = field(default_factory=dict)
     """The files' own missing-value codes, which stay in the columns that pass through."""
+    period: Period | None = None
+    """Where the records are those of one period among several."""
 
     def locate(self, rows: Sequence[int]) -> list[str]:
         """Where each 0-based record stands in its file, such as "line 12" or "b.csv line 12"."""

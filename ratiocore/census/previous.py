@@ -10,9 +10,10 @@ import pyarrow.compute as pc
 
 from ratiocore.arrays import Floats, Ints
 from ratiocore.census.arranging import sort_ids
+from ratiocore.census.carrying import Carried, taken_up
 from ratiocore.census.records import Census
 from ratiocore.errors import InputError, Remark
-from ratiocore.names import PREVIOUS, earlier_terms
+from ratiocore.names import NEXT, PREVIOUS, carried_for, earlier_terms
 from ratiocore.settings.plan import Plan
 
 NOT_REPORTED = ("imputed", "corrected", "E")
@@ -33,7 +34,8 @@ PREDICTS_NOTHING = (
 
 def earlier_columns(plan: Plan) -> list[str]:
     """The columns of last period that are of use, if it has them."""
-    return list(dict.fromkeys([*plan.columns, *required_columns(plan)]))
+    own = [column for column in plan.columns if not column.startswith(NEXT)]
+    return list(dict.fromkeys([*own, *required_columns(plan)]))
 
 
 def required_columns(plan: Plan) -> list[str]:
@@ -111,6 +113,28 @@ class LastPeriod:
     source: str  # how messages name it
     ids: pa.ChunkedArray
     amounts: Iterable[tuple[str, Floats]]  # by its own rows, NaN where they were not reported
+    carried: Iterable[Carried] = ()
+
+    @classmethod
+    def empty(cls, plan: Plan) -> "LastPeriod":
+        """For the first of several periods."""
+        amounts = [(column, np.empty(0)) for column in required_columns(plan)]
+        return cls("", pa.chunked_array([[]], pa.string()), amounts)
+
+
+def _carry(
+    amounts: MutableMapping[str, Floats], carried: Carried, matched: Ints, plan: Plan
+) -> list[Remark]:
+    taken, name = taken_up(carried, matched, amounts, plan), PREVIOUS + carried.column
+    if not (count := int(np.count_nonzero(taken.periods > 0))):
+        return []
+    amounts[name] = np.where(np.isnan(taken.values), amounts[name], taken.values)
+    amounts[carried_for(name)] = taken.periods
+    message = (
+        f"In {count:,} records, last period's value was itself imputed, and is carried forward. "
+        f"The most periods in a row are {np.nanmax(taken.periods):.0f}."
+    )
+    return [Remark("reported in last period", message, carried.column, count, False)]
 
 
 def add_last_period(
@@ -121,6 +145,9 @@ def add_last_period(
     plan: Plan,
 ) -> list[Remark]:
     """Put `previous.<column>` into `amounts`, which are the census's own. `ids` are by row."""
+    if not len(earlier.ids):
+        amounts.update({PREVIOUS + c: np.full(len(census), np.nan) for c, _ in earlier.amounts})
+        return []
     try:
         sort_ids(earlier.ids)
     except InputError as error:
@@ -133,6 +160,8 @@ def add_last_period(
         if column in plan.targets:
             remarks += _repeats(column, census.amounts[column], carried)
     if not _predicts_nothing(census):
+        for imputed in earlier.carried:
+            remarks += _carry(amounts, imputed, matched, plan)
         return remarks
     for name in added:
         amounts[name] = np.full(len(census), np.nan)

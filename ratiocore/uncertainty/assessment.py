@@ -18,6 +18,7 @@ from ratiocore.census.records import Census
 from ratiocore.methods.contract import Trials
 from ratiocore.methods.fitting import TargetFits
 from ratiocore.methods.modelling import Modelled
+from ratiocore.names import carried_for
 from ratiocore.results.imputations import Imputations
 from ratiocore.uncertainty.trials import by_domain, by_predictor
 
@@ -192,10 +193,25 @@ def _assess_group(
             imputations.lower[cells[own]] = imputations.upper[cells[own]] = 0
 
 
+def _widen_carried(fitted: TargetFits, imputations: Imputations) -> None:
+    """Donors show the error of one period's growth. A carried value adds up several such errors."""
+    for place, predictor in enumerate(fitted.target.predictors):
+        if (ages := carried_for(predictor.partition("/")[0])) not in fitted.census.amounts:
+            continue
+        cells = np.flatnonzero(imputations.predictor == place)
+        links = 1 + np.nan_to_num(fitted.census.amounts[ages][imputations.positions[cells]])
+        value = imputations.value[cells]
+        for bound in (imputations.lower, imputations.upper):
+            bound[cells] += (bound[cells] - value) * (np.sqrt(links) - 1)
+        imputations.own_error[cells] *= np.sqrt(links)
+        imputations.shared_error[cells] *= np.sqrt(links)
+
+
 def assess(fitted: TargetFits, imputations: Imputations, modelled: Modelled) -> None:
     """Give each value of a method its 90 % interval and its share of a total's error."""
     for group in _groups(fitted, imputations, modelled):
         _assess_group(fitted, imputations, *group)
+    _widen_carried(fitted, imputations)
     if not fitted.target.signed:
         np.maximum(imputations.lower, 0.0, out=imputations.lower)
     _add_fits_error(fitted, imputations)

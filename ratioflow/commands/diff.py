@@ -4,11 +4,13 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from ratiocore.errors import InputError
 from ratiocore.wording import figure
 from ratioflow.options import Json
 
 if TYPE_CHECKING:
     from ratioflow.audit.read.diff import Difference
+    from ratioflow.audit.store.runs import Run
     from ratioflow.terminal import Printer
 
 PANEL = "Read a run"
@@ -60,9 +62,26 @@ def _show(difference: "Difference", printer: "Printer", most: int) -> None:
         section("The largest of them", ["target", "domain", "id", "before", "after"], largest, 3)
 
 
+def _replaced_by(run: "Run") -> "Run":
+    """The run before it of the same configuration and period."""
+    from ratioflow.audit.store.runs import runs_in
+
+    own = run.manifest
+    for other in reversed(runs_in(run.folder.parent, run.configuration_file)):
+        if other.manifest.period == own.period and other.manifest.started < own.started:
+            return other
+    raise InputError(f"Run {run.id} replaced no other. Name two runs.")
+
+
 def command(
     before: Annotated[Path, typer.Argument(metavar="RUN", help="The earlier run.")],
-    after: Annotated[Path, typer.Argument(metavar="RUN", help="The later run.")],
+    after: Annotated[
+        Path | None,
+        typer.Argument(
+            metavar="[RUN]",
+            help="The later run. One run alone is compared with the one that it replaced.",
+        ),
+    ] = None,
     most: Annotated[int, typer.Option(min=1, help="Rows to show in each table.")] = 20,
     as_json: Json = False,
 ) -> None:
@@ -71,7 +90,8 @@ def command(
     from ratioflow.audit.store.runs import Run
     from ratioflow.terminal import Printer, print_json
 
-    old, new = Run.open(before), Run.open(after)
+    new = Run.open(after or before)
+    old = Run.open(before) if after else _replaced_by(new)
     with new.connect() as connection:
         difference = compare(connection, new, old, records=True)
     if as_json:

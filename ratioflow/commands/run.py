@@ -1,3 +1,7 @@
+from typing import Annotated
+
+import typer
+
 from ratioflow.options import AcceptShrink, ConfigFile, Dask, Json, Out
 
 PANEL = "Run"
@@ -6,6 +10,13 @@ PANEL = "Run"
 def command(
     config: ConfigFile,
     out: Out = None,
+    period: Annotated[
+        str | None,
+        typer.Option(
+            help="Of several periods, the last to run, and the one to report.",
+            show_default="the newest",
+        ),
+    ] = None,
     accept_shrink: AcceptShrink = False,
     dask: Dask = None,
     as_json: Json = False,
@@ -21,5 +32,6 @@ def command(
         out=out and str(out.absolute()),
         accept_shrink=accept_shrink,
         dask=dask,
+        period=period,
     )
     conclude(outcome, as_json)

@@ -19,8 +19,11 @@ def _listing(out: Path) -> dict[str, Any]:
     if not runs and not notes:
         raise InputError(f"{out} holds no runs. `ratioflow run CONFIG` makes one.")
     approvers = {approval.run_id: approval.by for approval in read_approvals(out)}
-    keys = ("run_id", "status", "started", "records", "failed_domains", "parent_run_id")
+    keys = ("run_id", "status", "started", "records", "failed_domains", "parent_run_id", "period")
     endings = link_endings(runs)
+    current = {(run.configuration_file, run.manifest.period): run.id for run in runs}
+    if runs and runs[-1].manifest.period:  # a revision does not make its period the newest
+        runs.sort(key=lambda run: run.manifest.period_order)
     waiting = runs and runs[-1].id not in approvers
     return {
         "runs": [
@@ -29,6 +32,7 @@ def _listing(out: Path) -> dict[str, Any]:
             | {
                 "latest": (out / f"{LATEST}{endings[run.id]}").resolve() == run.folder,
                 "approved_by": approvers.get(run.id),
+                "revised": run.manifest.period is not None and run.id not in current.values(),
             }
             for run in reversed(runs)
         ],
@@ -39,6 +43,8 @@ def _listing(out: Path) -> dict[str, Any]:
 
 def _row(run: dict[str, Any]) -> list[str]:
     marks = [
+        run["period"] and f"period {run['period']}",
+        run["revised"] and "since revised",
         run["latest"] and "latest",
         run["approved_by"] and f"approved by {run['approved_by']}",
         run["parent_run_id"] and f"rerun of {run['parent_run_id']}",
@@ -66,7 +72,11 @@ def command(
     printer = Printer()
     if (place / MANIFEST).exists():
         run = Run.open(place)
-        return print_json(run_summary.describe(run)) if as_json else run_summary.show(run, printer)
+        if as_json:
+            return print_json(run_summary.describe(run) | {"period": run.manifest.period})
+        if run.manifest.period:
+            printer.line(f"Period {run.manifest.period}", "bold")
+        return run_summary.show(run, printer)
     listing = _listing(place)
     if as_json:
         return print_json(listing)

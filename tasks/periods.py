@@ -1,0 +1,78 @@
+"""The tasks that split an extract into its periods. `held` is the staging folder of all of them."""
+
+from collections.abc import Collection
+from dataclasses import replace
+from pathlib import Path
+
+from ratiocore.errors import InputError
+from ratioflow.audit.store import slots
+from ratioflow.audit.store.runs import DATABASE
+from ratioflow.audit.store.staging import Slot, Staging
+from ratioflow.intake.config.document import Config
+from ratioflow.intake.database import literal
+from ratioflow.intake.load import periods
+from ratioflow.intake.load.basis import basis_of
+from ratioflow.intake.load.decisions import decided_periods, read_decisions
+from ratioflow.intake.load.nesting import nest_levels
+from ratioflow.intake.load.next_period import add_next_period
+from ratioflow.intake.sources.extract import Period
+from ratioflow.tasks.loading import load_extract, start_draft
+from ratioflow.tasks.stage import stage
+
+PERIODS = Slot[list[Period]]("periods")
+BASIS = Slot[Period]("basis")  # by period: with the checksum of all that its run rests on
+
+
+@stage("ingest all periods")
+def hold(held: Staging, files: list[Path], published: Collection[str]) -> None:
+    """`published` has the periods that have runs, which may have left the extract since."""
+    start_draft(held)
+    config = held.config
+    with held.connect() as connection:
+        extract = load_extract(held, files, connection)
+        found = periods.find_periods(connection, config, extract)
+        names = [period.name for period in found]
+        for place, period in decided_periods(config, held.scratch).items():
+            if period not in {*names, *published}:
+                raise InputError(
+                    f"{place}: no record has this period. Write it as the extract does."
+                )
+        decisions = {
+            name: [*read_decisions(replace(config, period=name), held.scratch).values()]
+            for name in (names if config.settings.later_columns else [])
+        }
+        add_next_period(connection, config, extract, decisions)
+        held.put(PERIODS, periods.with_checksums(connection, config, found))
+    held.put(slots.EXTRACT, extract)
+
+
+@stage("compare with the period's run")
+def weigh(held: Staging, config: Config) -> str:
+    """Gives the checksum of all that the run of `config.period` would rest on."""
+    [period] = [period for period in held.get(PERIODS) if period.name == config.period]
+    with held.connect() as connection:
+        checksum = basis_of(connection, config, period, held.scratch)
+    held.put(BASIS, replace(period, checksum=checksum), period.name)
+    return checksum
+
+
+@stage("ingest one period")
+def take(staging: Staging, held: Staging) -> int:
+    """Gives the number of records."""
+    start_draft(staging)
+    config, whole = staging.config, held.get(slots.EXTRACT)
+    period = held.get(BASIS, config.period or "")
+    with staging.connect() as connection:
+        extract = periods.take_period(connection, config, held.draft / DATABASE, whole, period)
+        staging.put(slots.EXTRACT, nest_levels(connection, extract))
+    return extract.rows
+
+
+@stage("set a period aside")
+def set_aside(held: Staging, period: str) -> Path:
+    """A period's records as a file, to be last period where no run is made of it."""
+    file = held.scratch / "last period.parquet"
+    own = f"FROM records WHERE {periods.in_period(held.config, period)} ORDER BY __row"
+    with held.connect() as connection:
+        connection.execute(f"COPY ({own}) TO {literal(str(file))}")
+    return file
