@@ -78,14 +78,16 @@ class Proposal:
         return [symbol for symbol in found if zeros or not DASH.fullmatch(symbol)]
 
     def _extract(self) -> dict[str, Any]:
-        ids = [column.name for column in self.key.columns]
-        ids += [self.key.period.name] if self.key.period else []
+        ids, period = self.key.names, [column.name for column in self.key.period]
+        if self.key.before is None:  # periods in no known order can only tell records apart
+            ids, period = [*ids, *period], []
         real = {
             name: [found.value for found in marks.labelled if found.seems_an_amount]
             for name, marks in self.marks.items()
         }
         found = {
-            "id": ids if ids[1:] else ids[0],
+            "id": _one_or_list(ids),
+            "period": _one_or_list(period),
             "weight": self.weights.chosen and self.weights.chosen.name,
             "strata": [column.name for column in self.strata],
             "missing": self.symbols,
@@ -121,7 +123,7 @@ def balance(one: Sum) -> dict[str, Any]:
 def propose(files: Sequence[Path], destination: Path, stated: Mapping[str, object]) -> Proposal:
     """`stated` has the settings of [extract] that the user gave. With no files, it has a `url`."""
     listed = [_path(file, destination.parent) for file in files]
-    path = {"path": listed if listed[1:] else listed[0]} if files else {}
+    path = {"path": _one_or_list(listed)} if files else {}
     given: dict[str, Any] = {**path, **stated, "id": stated.get("id", "")}
     any_target = {"target": "?", "last_resort": "median"}
     draft = _config(destination, {"extract": given, "impute": [any_target]})
@@ -137,6 +139,10 @@ def propose(files: Sequence[Path], destination: Path, stated: Mapping[str, objec
         if files and sample.whole and sample.size * len(sample.columns) <= CHECKED_CELLS:
             ingest(config, list(files), connection, Path(folder))  # names totals and notes
     return proposal
+
+
+def _one_or_list(names: list[str]) -> str | list[str]:
+    return names[0] if len(names) == 1 else names
 
 
 def _config(path: Path, document: dict[str, Any]) -> Config:
@@ -198,9 +204,9 @@ def _judge(origin: str, sample: Sample, given: dict[str, Any], ids: list[Sampled
     balances = [one for one in sums if not one.short]
     blank = [c for c in amounts if c.name not in summed and mostly_blank(c, amounts)]
     chosen = choose_targets(_without_clashes(amounts, blank, sample), balances)
-    targets = [plan_target(column, amounts, balances) for column in chosen]
+    targets = [plan_target(column, amounts, balances, found.before) for column in chosen]
 
-    codes = [c for c in others(*amounts, *unrelated, *designed, found.period) if _is_code(c)]
+    codes = [c for c in others(*amounts, *unrelated, *designed, *found.period) if _is_code(c)]
     codes = sorted(codes, key=lambda code: not code.called(hints.INDUSTRY))[:MOST_CODES]
     # The first part of a key is the firm, and no class of firms.
     codes = [c for c in codes if c not in found.columns or c.distinct < found.widest]

@@ -7,7 +7,7 @@ import numpy as np
 from ratiocore.errors import some
 from ratioflow.intake.propose import hints
 from ratioflow.intake.propose.columns import Sampled
-from ratioflow.intake.propose.keys import is_period
+from ratioflow.intake.propose.periods import possible_periods
 from ratioflow.intake.propose.proposal import MOST_AMOUNTS, Proposal
 
 SURE_SUM = 0.8
@@ -42,10 +42,15 @@ def _key(proposal: Proposal) -> Iterator[str]:
             f"Is {_listed(key.columns)} the id? It repeats in {repeated:,} of the records seen, so "
             "a run is rejected. `ratioflow check` names the lines."
         )
-    if key.period:
+    if key.period and key.before is None:
         yield (
-            f"Is '{key.period.name}' the period? Businesses come once in each of its "
-            f"{key.period.distinct} values, and the totals add all of them up."
+            f"Is {_listed(key.period)} the period? Its values show no order in time, so it joins "
+            "the id, and the totals add up all periods. Write them as 2024-01, and set `period`."
+        )
+    elif key.period:
+        yield (
+            f"Is {_listed(key.period)} the period? Each is run on its own, and has its own totals. "
+            "If all records belong in one total, move it from `period` into `id`."
         )
     elif len(key.columns) > 1 and not proposal.given["id"]:
         yield (
@@ -53,8 +58,8 @@ def _key(proposal: Proposal) -> Iterator[str]:
             "records apart. If some are periods, versions or subtotals, they count twice."
         )
     elif not proposal.sample.whole:
-        for column in proposal.sample.columns:
-            if is_period(column) and column.distinct <= FEW_PERIODS:
+        for column, *part in possible_periods(proposal.sample.columns):
+            if not part and column.is_time and column.distinct <= FEW_PERIODS:
                 yield (
                     f"Does a business come once for each '{column.name}'? None did in the sample, "
                     "so all records are taken for one period."

@@ -1,12 +1,13 @@
 """Chooses the amounts to impute, and the predictors and settings of each."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from ratiocore.arrays import Floats
+from ratiocore.arrays import Floats, Ints
+from ratiocore.names import PREVIOUS
 from ratiocore.settings.target import MOST_NEGATIVES
 from ratioflow.intake.propose import hints
 from ratioflow.intake.propose.balances import Sum
@@ -21,7 +22,8 @@ RANKED_ROWS = 3_000
 @dataclass(frozen=True)
 class Target:
     column: Sampled
-    by: list[Sampled]
+    by: dict[str, Floats]
+    """The predictors, best first, with their values."""
     stranded: int
     """Gaps in records that have none of the predictors."""
     signed: bool | None
@@ -32,7 +34,7 @@ class Target:
         """Its [[impute]] table."""
         settings = {
             "target": self.column.name,
-            "by": [predictor.name for predictor in self.by] or None,
+            "by": list(self.by) or None,
             "signed": self.signed,
             "round": self.decimals,
             "last_resort": "median" if self.stranded or not self.by else None,
@@ -41,11 +43,9 @@ class Target:
 
     @property
     def ratios(self) -> list[Floats]:
-        """The ratios that its gaps will be filled with."""
-        y = self.column.values
-        return [
-            y / np.where(x.values > 0, x.values, np.nan) for x in self.by[:1] + self.by[1:][-1:]
-        ]
+        """To the first and the last of this period's predictors."""
+        own = [x for name, x in self.by.items() if not name.startswith(PREVIOUS)]
+        return [self.column.values / np.where(x > 0, x, np.nan) for x in own[:1] + own[1:][-1:]]
 
 
 def choose_targets(amounts: Sequence[Sampled], sums: Sequence[Sum]) -> list[Sampled]:
@@ -70,29 +70,50 @@ def mostly_blank(column: Sampled, amounts: Sequence[Sampled]) -> bool:
     return bool(np.isnan(column.values[answered]).sum() > max(answered.sum() / 2, 10))
 
 
-def plan_target(column: Sampled, amounts: Sequence[Sampled], sums: Sequence[Sum]) -> Target:
-    errors = {x: _error(column, x) for x in amounts if x is not column and not _often_negative(x)}
-    ranked = sorted((x for x in errors if np.isfinite(errors[x])), key=errors.__getitem__)
+def plan_target(
+    column: Sampled, amounts: Sequence[Sampled], sums: Sequence[Sum], before: Ints | None
+) -> Target:
+    """`before` has each record's own in the period before, if the extract holds several."""
+    y = column.values
+    predictors = {x.name: x.values for x in amounts if x is not column and not _often_negative(x)}
+    errors = {name: _error(y, x) for name, x in predictors.items()}
+    ranked = sorted((name for name in errors if np.isfinite(errors[name])), key=errors.__getitem__)
     by = ranked[:MOST_PREDICTORS]
     # The closest predictors are often missing together with the target, as on a silent form.
-    left = np.isnan(column.values) & ~np.any([x.values > 0 for x in by], axis=0)
+    left = np.isnan(y) & ~np.any([predictors[name] > 0 for name in by], axis=0)
     for _ in range(MOST_FALLBACKS):
-        covered = {x: (x.values[left] > 0).sum() for x in ranked if x not in by}
-        if enough := [x for x in covered if covered[x] > 0.8 * max(covered.values())]:
+        covered = {name: (predictors[name][left] > 0).sum() for name in ranked if name not in by}
+        if enough := [name for name in covered if covered[name] > 0.8 * max(covered.values())]:
             by.append(enough[0])
-            left &= ~(enough[0].values > 0)
-    stranded = np.isnan(column.values) & ~np.any([x.values >= 0 for x in by], axis=0)
+            left &= ~(predictors[enough[0]] > 0)
+    if before is not None and not _often_negative(column) and "/" not in column.name:
+        earlier = _earlier(column, {name: predictors[name] for name in by[:1]}, before)
+        predictors |= earlier
+        errors |= {name: _error(y, x) for name, x in earlier.items()}
+        by = sorted([*by, *earlier], key=errors.__getitem__)
+    stranded = np.isnan(y) & ~np.any([predictors[name] >= 0 for name in by], axis=0)
     summed = any(column.name in one.columns for one in sums)
     # Rounding small counts would move their total.
     coarse = not summed and np.median(np.abs(column.reported)) < 10
     decimals = None if coarse else column.decimals
-    return Target(column, by, int(stranded.sum()), _signed(column, sums), decimals)
+    chosen = {name: predictors[name] for name in by}
+    return Target(column, chosen, int(stranded.sum()), _signed(column, sums), decimals)
 
 
-def _error(target: Sampled, predictor: Sampled) -> float:
+def _earlier(target: Sampled, best: Mapping[str, Floats], before: Ints) -> dict[str, Floats]:
+    """The target's earlier value, and that value grown as the best predictor grew."""
+    earlier = np.append(target.values, np.nan)[before]
+    found = {PREVIOUS + target.name: earlier}
+    for name, x in best.items():
+        earlier_x = np.append(np.where(x > 0, x, np.nan), np.nan)[before]
+        found[f"{PREVIOUS}{target.name}/{name}"] = earlier * x / earlier_x
+    return found
+
+
+def _error(target: Floats, predictor: Floats) -> float:
     """The mean distance of log |y/x| from its median. A predictor of 0 is as bad as a far one."""
-    step = len(target.reported) // RANKED_ROWS + 1
-    y, x = np.abs(target.values[::step]), predictor.values[::step]
+    step = np.isfinite(target).sum() // RANKED_ROWS + 1
+    y, x = np.abs(target[::step]), predictor[::step]
     both = (x > 0) & (y > 0)
     if both.sum() < max(min(10, (y > 0).sum() / 2), 1):
         return np.inf

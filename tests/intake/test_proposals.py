@@ -165,12 +165,39 @@ def test_records_that_were_delivered_twice_get_no_key_that_hides_them(init):
     assert (found["id"], "It repeats in 3 of the records" in found["asked"]) == ("tunnus", True)
 
 
+def long_file(rng, periods, n=100):
+    """The same firms in each period, whose wages hardly change."""
+    frames = [firms(n).assign(**period) for period in periods]
+    frame = pd.concat(frames, ignore_index=True)
+    return frame.assign(palkat=(frame.palkat * rng.lognormal(0, 0.02, len(frame))).round())
+
+
 @pytest.mark.parametrize("numbered", [False, True])
-def test_a_long_file_has_a_period(init, numbered):
-    frame = pd.concat([firms(100).assign(kk=f"2024-0{month}") for month in (1, 2, 3)])
+def test_a_long_file_has_a_period_and_earlier_values_predict(init, rng, numbered):
+    frame = long_file(rng, [{"kk": f"2024-0{month}"} for month in (3, 1, 2)])
     found = init(frame.assign(rivi=np.arange(300)) if numbered else frame)
-    assert found["id"] == ["tunnus", "kk"]
+    assert (found["id"], found["period"], found["levels"]) == ("tunnus", "kk", ["ala"])
+    assert found["targets"]["palkat"]["by"][0].startswith("previous.palkat")
     assert "Is 'kk' the period?" in found["asked"]
+
+
+def test_a_period_may_be_a_year_and_a_quarter(init, rng):
+    periods = [{"vuosi": year, "nelj": n} for year in (2023, 2024) for n in (1, 2, 3, 4)]
+    found = init(long_file(rng, periods))
+    assert (found["id"], found["period"]) == ("tunnus", ["vuosi", "nelj"])
+
+
+def test_periods_in_no_known_order_join_the_id(init, rng):
+    found = init(long_file(rng, [{"kausi": "kevät 2024"}, {"kausi": "syksy 2024"}]))
+    assert (found["id"], "no order in time" in found["asked"]) == (["tunnus", "kausi"], True)
+
+
+@pytest.mark.parametrize("order", ["kk", "tunnus", "kulut"])
+def test_a_sample_of_a_long_file_shows_its_period(init, rng, monkeypatch, order):
+    monkeypatch.setattr(sampling, "MOST_BYTES", 50_000)
+    frame = long_file(rng, [{"kk": 202401 + month} for month in range(3)], 10_000)
+    found = init(frame.sample(frac=1, random_state=0).sort_values(order, kind="stable"))
+    assert (found["id"], found["period"]) == ("tunnus", "kk")
 
 
 def test_a_footnote_is_named(init, tmp_path):
