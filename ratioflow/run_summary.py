@@ -67,11 +67,14 @@ def _show_verdict(run: Run, printer: Printer) -> None:
 
 def _show_concerns(attention: list[Concern], printer: Printer) -> None:
     printer.line("\nNeeds attention, worst first", "bold yellow")
-    width = max(len(concern.of) for concern in attention)
-    for concern in attention:
-        weight = f"{percent(concern.weight):>6} of {concern.of:{width}}"
+    weights = [
+        f"{percent(c.weight):>6} of {c.of}" if c.weight is not None else "" for c in attention
+    ]
+    width = max(map(len, weights))
+    for concern, weight in zip(attention, weights, strict=True):
         examples = f": {some(concern.examples, 2)}" if concern.examples else ""
-        printer.line(f"  {weight}  {concern.text}{examples}. {concern.advice}  [{concern.table}]")
+        said = f"{concern.text}{examples}. {concern.advice}"
+        printer.line(f"  {weight:{width}}  {said}  [{concern.table}]")
 
 
 def show(run: Run, printer: Printer) -> None:

@@ -25,7 +25,7 @@ ABOUT_STANDOUTS = {
 
 @dataclass(frozen=True)
 class Concern:
-    """`text` has counts and names of settings only. `examples` may name domains, worst first."""
+    """It names no record. `examples` are domains, columns or rules, worst first."""
 
     text: str
     weight: float | None  # as a share of `of`; a finding that counts no records has none
@@ -47,6 +47,11 @@ def _have(number: int, noun: str, one: str, many: str) -> str:
     return f"{count(number, noun)} {one if number == 1 else many}"
 
 
+def _with_advice(message: str) -> str:
+    """A finding's second sentence says what follows from it, if it has one."""
+    return message if ". " in message else f"{message} Check the extract."
+
+
 class _Gathering:
     def __init__(self, connection: Connection, run: Run) -> None:
         self.connection, self.records = connection, run.manifest.records
@@ -62,7 +67,7 @@ class _Gathering:
         """The number of a query's rows, which have a `target` and an `amount`, and their weight."""
         found = rows(
             self.connection,
-            f"""SELECT target, count(*) AS n, list_sum(list_sort(list(amount))) AS amount
+            f"""SELECT target, count(*) AS n, sum(amount) AS amount
             FROM ({query}) GROUP BY target""",
         )
         number = sum(each["n"] for each in found)
@@ -88,8 +93,10 @@ class _Gathering:
                 weight = _heaviest(expected, 0)
             [(likely,)] = self.connection.execute("""SELECT count(*) FROM doubts
                 WHERE NOT corrected AND coalesce(probability > 0.5, true)""").fetchall()
-            text = f"{count(number, 'reported value')} may be wrong"
-            text += f" ({likely:,} more likely than not)" if likely else ""
+            state = ("is probably", "are probably") if likely == number else ("may be", "may be")
+            text = f"{_have(number, 'reported value', *state)} wrong"
+            if 0 < likely < number:
+                text += f" ({likely:,} more likely than not)"
             advice = "Ask about them in the order of the calls."
             yield Concern(text, *weight, advice, "doubts", "review", {"kind": ANY_DOUBT})
 
@@ -123,7 +130,7 @@ class _Gathering:
         """What a rule is off by counts against the largest total that the rule names."""
         found = rows(
             self.connection,
-            f"""SELECT rule, list_sum(list_sort(list(abs(difference * design_weight)))) AS amount
+            f"""SELECT rule, sum(abs(difference * design_weight)) AS amount
             FROM ({with_weights("FROM inconsistencies", self.weight)})
             GROUP BY rule ORDER BY count(*) DESC, rule""",
         )
@@ -163,23 +170,29 @@ class _Gathering:
                 yield Concern(text, *weight, advice, table, "standouts", {"kind": kind}, labels)
 
     def findings(self) -> list[Concern]:
-        """Worst first. The advice is in each finding's own message."""
+        """Worst first. Each has the message of its largest finding."""
         query = """
-            SELECT expectation, max(n) AS n, list(at_ ORDER BY n DESC, at_) AS places FROM (
-                SELECT expectation, sum(count)::BIGINT AS n, coalesce("column",
-                    if(level = 'all', 'the extract', level || ':' || domain)) AS at_
-                FROM findings WHERE severity = 'warn' GROUP BY ALL)
+            SELECT expectation, max(n) AS n, list(place ORDER BY n DESC, place) AS places,
+                first(said ORDER BY n DESC, place) AS said
+            FROM (
+                SELECT expectation, coalesce("column", at_domain, 'the extract') AS place,
+                    sum(count)::BIGINT AS n,
+                    first(concat_ws(': ', 'In ' || nullif(concat_ws(', ', "column", at_domain), ''),
+                        message) ORDER BY count DESC, at_domain, message) AS said
+                FROM (SELECT *, nullif(level, 'all') || ':' || domain AS at_domain FROM findings
+                    WHERE severity = 'warn')
+                GROUP BY expectation, place)
             GROUP BY expectation ORDER BY n DESC, expectation"""
         return [
             Concern(
                 f"Expectation '{found['expectation']}' is not met",
                 min(found["n"] / self.records, 1) or None,
                 RECORDS,
-                advice="Read its finding, and mend the extract or the configuration.",
+                advice=_with_advice(found["said"]),
                 table="findings",
                 listing="findings",
                 filters={"expectation": found["expectation"], "severity": "warning"},
-                examples=found["places"],
+                examples=found["places"] if len(found["places"]) > 1 else [],
             )
             for found in rows(self.connection, query)
         ]
@@ -206,5 +219,8 @@ def concerns(connection: Connection, run: Run) -> list[Concern]:
     findings, room = of.findings(), MOST_LINES - len(found)
     if len(findings) > room:
         findings[room - 1 :] = [_as_one(findings[room - 1 :])]
-    unknown = run.settings.errors.max_effect  # below what is known to matter, above the trifles
-    return sorted(found + findings, key=lambda c: -(unknown if c.weight is None else c.weight))
+    # What a finding does to the totals is not known, so it never outranks what passes the limit.
+    limit = run.settings.errors.max_effect
+    ranked = [(each.weight or 0, each) for each in found]
+    ranked += [(min(each.weight or limit, limit), each) for each in findings]
+    return [concern for _, concern in sorted(ranked, key=lambda pair: -pair[0])]

@@ -18,7 +18,10 @@ def verdict_on(run: Run) -> Verdict:
         return verdict_of(connection, run.settings.errors.max_effect)
 
 
-def _percent(share: float) -> str:
+def _percent(share: float, above: float | None = None) -> str:
+    """A share that is `above` a limit is never written as equal to it."""
+    if above is not None and _percent(share) == _percent(above):
+        return f"just over {_percent(above)}"
     return f"{share:,.0%}" if share >= 1 else f"{100 * share:.3g}%"
 
 
@@ -26,7 +29,7 @@ def finding(verdict: Verdict) -> str:
     """A sentence on how far wrong values may move the totals. A run of format 1 has none."""
     limit = f"The limit is {_percent(verdict.limit)}."
     if verdict.beyond:
-        moved = some(f"{target} by {_percent(share)}" for target, share in verdict.beyond.items())
+        moved = some(f"{t} by {_percent(s, verdict.limit)}" for t, s in verdict.beyond.items())
         return f"Wrong values are expected to move the total of {moved}. {limit}"
     if not verdict.shares:
         return ""

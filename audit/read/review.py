@@ -48,8 +48,7 @@ GROUPS = {
 
 MEANINGS = {
     Kind.THOUSANDFOLD_VALUE: "A reported value that looks a thousand times too large. It is kept.",
-    Kind.DOUBT: "Any other reported value that may be wrong. It is kept. At stake is its expected "
-    "error.",
+    Kind.DOUBT: "A reported value that may be wrong. It is kept. At stake is its expected error.",
     Kind.CORRECTION: "A reported value that the run replaced. At stake is the error that is "
     "expected to remain.",
     Kind.LARGE: f"An imputed value of {LARGE_SHARE:.0%} or more of its domain's total, or one of "

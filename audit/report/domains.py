@@ -53,7 +53,7 @@ def _choose_domains(subject: Subject, most: int) -> pa.Table:
 
 def _cells(subject: Subject) -> pa.Table:
     known = column_types(subject.connection, "domains")
-    figures = ["total", "imputed_total", "standard_error", "sampling_error"]
+    figures = ["total", "imputed_total", "standard_error", "sampling_error", "expected_error"]
     amounts = ", ".join(f"{as_shown(column)} AS {column}" for column in figures if column in known)
     return subject.connection.sql(f"""
         SELECT place, target, {", ".join(COUNTS)}, {amounts}, status, left(error, 400) AS error,

@@ -11,7 +11,7 @@ from typing import Literal
 from ratiocore.wording import count
 from ratioflow.audit.read.review import GROUPS, Kind
 from ratioflow.audit.read.standouts import STANDOUTS
-from ratioflow.audit.report.formats import SEVERITIES, number, percent
+from ratioflow.audit.report.formats import SEVERITIES, number
 from ratioflow.audit.report.subject import Row, Subject
 from ratioflow.audit.store.views import DECIDED, REPLACED
 
@@ -82,7 +82,7 @@ def _about_doubt(item: Row) -> str:
         verb = "corrected to" if item["kind"] == Kind.CORRECTION else "may be"
         text += f", {verb} {number(item['likely'])}\n{item['cause']}"
     if item.get("probability") is not None:
-        text += f", probability {percent(item['probability'])}"
+        text += f", probability {min(item['probability'], 0.99):.0%}"
     return text
 
 
@@ -102,9 +102,11 @@ def calls(subject: Subject) -> Listing:
         *(Column("rank", "Rank", "rank"), DOMAIN, RECORD, Column("reason", "Why")),
         Column("effect", "Error that it removes", "percent"),
         Column("error_left", "Left from wrong values", "percent"),
+        Column("error_left_with_gaps", "Left, with imputation", "percent"),
     ]
     needed = set(subject.verdict.calls)
-    rows = subject.rows(f"""SELECT id, rank, row, "column" AS target, reason, effect, error_left,
+    rows = subject.rows(f"""SELECT id, rank, row, "column" AS target, reason, effect,
+        error_left, error_left_with_gaps,
         (SELECT list(DISTINCT c."column" ORDER BY c."column") FROM call_cells c
             WHERE c.rank = calls.rank) AS about
         FROM calls WHERE rank <= {MOST_ROWS} ORDER BY rank""")

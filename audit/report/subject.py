@@ -5,10 +5,11 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from ratioflow.audit.read.review import GROUPS
 from ratioflow.audit.read.summary import Summary, summarise
 from ratioflow.audit.read.verdict import Verdict, verdict_of
 from ratioflow.audit.store.runs import Run, rows
-from ratioflow.intake.database import Connection
+from ratioflow.intake.database import Connection, literal
 
 Row = dict[str, Any]
 
@@ -57,8 +58,10 @@ class Subject:
     @cached_property
     def listed(self) -> list[Row]:
         """The page's part of `review`. It has the first few of every kind, however far down."""
+        grave = ", ".join(literal(kind) for kinds in GROUPS.values() for kind in kinds)
         order = "ORDER BY overall_effect DESC NULLS LAST, rank"
         return self.rows(f"""
             FROM review QUALIFY row_number() OVER ({order}) <= {LISTED} OR rank <= {LISTED // 2}
-                OR row_number() OVER (PARTITION BY kind {order}) <= {LISTED // 10}
+                OR row_number() OVER (PARTITION BY kind {order})
+                    <= if(kind IN ({grave}), {LISTED}, {LISTED // 10})
             {order}""")

@@ -25,7 +25,7 @@ def sources_of(connection: Connection) -> dict[str, Sources]:
         connection,
         """SELECT target, level, method, reason, count(*) AS n,
             if(ratio IS NULL AND predictor IS NOT NULL, 'those of a model', predictor) AS used
-        FROM imputations GROUP BY ALL ORDER BY ALL""",
+        FROM imputations WHERE NOT corrected OR value IS NULL GROUP BY ALL ORDER BY ALL""",
     ):
         of, n = sources[found["target"]], found["n"]
         if found["reason"]:

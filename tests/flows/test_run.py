@@ -100,7 +100,7 @@ def test_ordinary_faults_are_warnings_with_their_lines(ran):
 
 def test_the_summary_names_what_needs_attention(ran):
     assert "2 domains have over 30% of the total imputed: 3:01›022, 3:019" in ran.err
-    assert "3 reported values may be wrong" in ran.err
+    assert "3 reported values are probably wrong" in ran.err
     sales = ran.json["targets"][0]
     assert [sales[key] for key in ("reported", "imputed", "borrowed", "unfilled")] == [
         360,

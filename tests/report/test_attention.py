@@ -52,7 +52,9 @@ def test_there_are_ten_lines_worst_first_each_with_its_weight(amiss):
     ran, frame = amiss
     lines = ran.err.split("Needs attention, worst first\n")[1].split("\n\n")[0].splitlines()
     weights = [float(line.split("%")[0].replace("<0.1", "0")) for line in lines]
-    assert (len(lines), weights) == (10, sorted(weights, reverse=True))
+    known = [w for w, line in zip(weights, lines, strict=True) if "[findings]" not in line]
+    assert (len(lines), known) == (10, sorted(known, reverse=True))
+    assert "total imputed" in lines[0]
     found = {concern["text"]: concern for concern in ran.json["concerns"]}
     total = (query(ran.folder, "FROM completed").sales * frame.weight).sum()
     decided = found["1 value was replaced or filled by a decision"]
@@ -64,7 +66,7 @@ def test_there_are_ten_lines_worst_first_each_with_its_weight(amiss):
 def test_each_line_leads_to_its_own_records_or_domains(amiss, opened):
     page = opened(amiss[0].folder / "report.html", "#?review.search=x&edits.operation=x")
     for line, look, expected in [
-        ("may be wrong", "record", {"00222", "00033", "00034"}),
+        (" wrong", "record", {"00222", "00033", "00034"}),
         ("suspect", "record", {"00430"}),
         ("was corrected", "record", {"00011"}),
         ("by a decision", "record", {"00020"}),

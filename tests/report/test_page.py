@@ -126,7 +126,7 @@ def test_users_text_stays_text(ratioflow, opened, tmp_path):
     assert id in page.inner_text("#review-list")
     page.fill("#review-search", id)
     page.click("#review-list td.record a")
-    assert page.inner_text("#record h4") == f"Record {id}"
+    assert page.inner_text("#record").startswith(f"Record {id} is marked")
     assert page.text_content("#plot-all .ytitle") == target
     assert "</script><b i…" in page.text_content("#plot-ratios")
 

@@ -56,7 +56,7 @@ def test_the_address_holds_the_view_through_reload_back_and_a_colleague(scattere
     page.keyboard.press("Enter")
     page.reload()
     for reader in (page, opened(file, page.evaluate("location.hash"))):
-        assert reader.inner_text("#record h4") == f"Record {id}"
+        assert reader.inner_text("#record").startswith(f"Record {id} is marked")
         assert reader.inner_text("#domain-title") == domain
         assert reader.input_value("#target") == "salary"
         assert column(reader, "review", "record") == list(expected)
@@ -137,3 +137,10 @@ def test_a_printout_is_marked_and_says_that_it_is_filtered(scattered, opened):
     assert "A FILTERED VIEW" in page.inner_text(".running")
     assert "Filtered. Target: sales" in page.inner_text("#review")
     assert "Filtered. Search: 011" in page.inner_text("#domains")
+
+
+def test_a_simulation_opens_with_its_recommendation(ratioflow, opened, tmp_path):
+    arguments = ["--methods", "ratio", "--repeats", 2, "--json"]
+    study = ratioflow("simulate", write_project(tmp_path), *arguments).folder
+    page = opened(study / "report.html", ready=".js-plotly-plot")
+    assert page.inner_text("main").startswith("Recommendation\nsales: keep ratio.")

@@ -170,11 +170,18 @@ class Panel {
     for (let above = domain.parent; above; above = above.parent) trail.unshift(this.link(above), " › ");
     byId("trail").replaceChildren(...trail);
     byId("domain-title").textContent = domain.parent ? `${domain.label} ${domain.name ?? ""}` : "All businesses";
-    byId("domain-facts").replaceChildren(domainFacts(cell), errorFacts(cell, this.weighted), this.reviewLink(domain, cell.target));
+    const expected = cell.expected_error ? `Wrong values are expected to move it by ${number(cell.expected_error)}. ` : "";
+    byId("domain-facts").replaceChildren(domainFacts(cell), errorFacts(cell, this.weighted), expected, this.reviewLink(domain, cell.target));
     byId("domain-error").textContent = cell.error ? `This domain failed. ${cell.error}` : "";
     byId("domain").hidden = false;
     byId("fit").hidden = !byId("predictor").value;
-    if (byId("predictor").value) this.showFit(domain, this.record(record));
+    const found = this.record(record);
+    byId("record").hidden = !record;
+    byId("record").textContent = found?.heading(cell.target, byId("predictor").value)
+      ?? "This record's amounts are left out, to keep the file small. `ratioflow explain` has them.";
+    byId("record-amounts").hidden = !found;
+    byId("record-amounts").replaceChildren(...(found?.amounts() ?? []));
+    if (byId("predictor").value) this.showFit(domain, found);
   }
 
   /** The parent and its largest children, this domain among them. */
@@ -193,8 +200,6 @@ class Panel {
     const fit = this.fit(domain, predictor) ?? { place: domain.place, target, predictor };
     const points = this.sample.points(fit), parent = this.fit(domain.parent, predictor);
     const marks = record?.marks(target, predictor) ?? [];
-    byId("record").hidden = !record;
-    byId("record").replaceChildren(...(record?.card(target, predictor) ?? []));
     byId("fit").classList.toggle("unfitted", !fit.status);
     byId("fit-facts").replaceChildren(...fitFacts(fit));
     byId("fit-remarks").textContent = fit.status ? fitRemarks(fit, domain) : `No ratio of ${target} to ${predictor} is fitted.`;

@@ -18,15 +18,20 @@ class BusinessRecord {
     return [at("own", `Record ${this.id}`), ...others.filter(({ kind }) => (x[kind] ?? y[kind]) != null)];
   }
 
-  card(target, predictor) {
-    const amounts = [...this.cells].map(([column, { value, status, reported, likely, probability, remark }]) => {
-      const said = [status, reported != null && `was ${number(reported)}`, likely != null && `likely ${number(likely)}`];
-      const note = status && element("small", {}, said.filter(Boolean).join(", "), remark && `: ${remark}`, probability != null && `, probability ${percent(probability)}`);
+  heading(target, predictor) {
+    const lacking = [target, predictor].filter((column) => this.value(column) == null);
+    return `Record ${this.id} ${lacking.length ? `is not on these plots, as it has no ${lacking.join(" or ")}` : "is marked"}. Its amounts are below the plots.`;
+  }
+
+  amounts() {
+    return [...this.cells].map(([column, { value, status, reported, likely, probability, remark }]) => {
+      const said = [
+        status, reported != null && `was ${number(reported)}`, likely != null && `likely ${number(likely)}`,
+        remark, probability != null && `probability ${percent(Math.min(probability, 0.99), 0)}`,
+      ];
+      const note = element("small", {}, said.filter(Boolean).join(", "));
       return element("div", {}, element("dt", {}, column), element("dd", {}, number(value), note));
     });
-    const lacking = [target, predictor].filter((column) => this.value(column) == null);
-    const absent = lacking.length ? ` is not on these plots, as it has no ${lacking.join(" or ")}` : "";
-    return [element("h4", {}, `Record ${this.id}${absent}`), element("dl", { className: "facts" }, amounts)];
   }
 }
 
