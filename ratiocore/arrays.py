@@ -17,3 +17,8 @@ def groups_by(keys: Ints) -> list[tuple[int, Ints]]:
     order = np.argsort(keys, kind="stable")
     distinct, starts = np.unique(keys[order], return_index=True)
     return list(zip(distinct.tolist(), np.split(order, starts[1:]), strict=False))
+
+
+def sums_by(groups: Ints, figures: Floats | Ints | None, count: int = 0) -> Floats:
+    """The sum of each group's figures, added in their order, for at least `count` groups."""
+    return np.bincount(groups, figures, count).astype(float, copy=False)

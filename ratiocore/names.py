@@ -18,6 +18,9 @@ BETWEEN_PARTS = "+"
 AUTOMATIC = ("correction", "thousands", "doubt", "not applicable")
 """The edits that are no person's decision."""
 
+DONOR = "donor"
+"""The method that takes a record's gaps from one other record."""
+
 WITHIN = "›"
 """Joins a parent's code and a code that several parents share."""
 

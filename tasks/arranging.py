@@ -27,6 +27,7 @@ from ratioflow.intake.load.census import (
     read_ids,
     read_texts,
 )
+from ratioflow.intake.load.codes import distinct_codes, places_among
 from ratioflow.tasks.loading import FINDINGS, VALIDATED
 from ratioflow.tasks.stage import stage
 
@@ -65,6 +66,9 @@ def _lay_out(staging: Staging, amounts: StagedAmounts) -> Census:
         positions = census.positions_of(slice(None))
         on_all_cores(stage_amounts, settings.amount_columns)
         texts = {c: plain_texts(read_texts(connection, c), census.rows) for c in settings.texts}
+        if strata := settings.extract.strata:
+            stratum = places_among(connection, distinct_codes(connection, "records", strata))
+            census = replace(census, stratum=stratum[census.rows])
     weight = settings.extract.weight
     weights = amounts[weight] if weight else None
     return replace(census, amounts=amounts, texts=texts, weight=weights, weight_name=weight or "")

@@ -29,6 +29,9 @@ def test_every_command_reads_it(ratioflow, stored):
     assert ratioflow("diff", parent, child, "--json").json["records"]["changed"] == 1
     assert ratioflow("status", parent, "--json").json["failed"][0]["domain"] == "large"
     assert ratioflow("report", child, "--shareable", "--to", stored / "report.html").code == 0
+    [estimate, *_] = ratioflow("estimate", child, "--json").json["estimates"]
+    total = f"FROM domains WHERE level = 'all' AND target = '{estimate['target']}'"
+    assert estimate["total"] == pytest.approx(query(child, total).total[0])
     assert ratioflow("export", child, "--to", stored / "now.csv").code == 0
     pd.testing.assert_frame_equal(*(pd.read_csv(stored / f) for f in ("now.csv", "completed.csv")))
 

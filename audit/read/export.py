@@ -170,17 +170,27 @@ def _with_sdmx_codes(connection: Connection, table: str) -> str:
     return f"SELECT * REPLACE ({coded}) FROM completed"
 
 
-def export_table(
-    run: Run, table: str, destination: Path, sdmx: bool, allow_partial: bool, verbatim: bool
-) -> str | None:
-    """Gives a remark for the user, if there is one."""
-    if run.manifest.status != "complete" and not allow_partial:
+def refuse_partial(run: Run) -> None:
+    if run.manifest.status != "complete":
         raise InputError(
             f"Run {run.id} is {run.manifest.status}: the gaps of its failed domains are unfilled, "
             "so its totals are too low. Rerun it, or add --allow-partial."
         )
+
+
+def writer_of(destination: Path) -> Callable[[Export, Path], str | None]:
     if (writer := WRITERS.get(destination.suffix.lower())) is None:
         raise InputError(f"{destination}: the name must end in {', '.join(WRITERS)}.")
+    return writer
+
+
+def export_table(
+    run: Run, table: str, destination: Path, sdmx: bool, allow_partial: bool, verbatim: bool
+) -> str | None:
+    """Gives a remark for the user, if there is one."""
+    if not allow_partial:
+        refuse_partial(run)
+    writer = writer_of(destination)
     with writing(run, destination) as draft, run.connect(spill=draft.parent) as connection:
         connection.execute(f"SET memory_limit = '{run.settings.run.ample_memory}'")
         tables = [row["name"] for row in rows(connection, "SHOW TABLES")]

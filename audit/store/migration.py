@@ -7,7 +7,7 @@ FROM_FORMAT_1 = {
         NULL::DOUBLE AS small_nonzero_share, NULL::BIGINT AS larger_donors,
         method IN ('ratio', 'auto', 'boost') AS guarded FROM {run}.fits""",
     "domains": """SELECT *, 0::BIGINT AS corrected, NULL::DOUBLE AS expected_error,
-        NULL::DOUBLE AS expected_share FROM {run}.domains""",
+        NULL::DOUBLE AS expected_share, NULL::DOUBLE AS sampling_error FROM {run}.domains""",
     "imputations": "SELECT *, false AS corrected FROM {run}.imputations",
     "inconsistencies": "SELECT *, NULL::VARCHAR AS reason FROM {run}.inconsistencies",
     # It looked for thousandfold errors only, and gave them no probability.

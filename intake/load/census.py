@@ -24,23 +24,14 @@ from ratiocore.names import REPLACING, status_of
 from ratioflow.intake.config.document import Config
 from ratioflow.intake.database import Connection, arrow, column_types, connect, literal, name
 from ratioflow.intake.load.carried import carried_values
+from ratioflow.intake.load.codes import batches, distinct_codes, places_among
 from ratioflow.intake.load.delivery import previous_files
 from ratioflow.intake.load.ingest import ingest
 from ratioflow.intake.sources.extract import Extract
 
-BATCH = 2**17
-
-
-def _batches(connection: Connection, sql: str) -> Iterator[tuple[slice, pa.Array]]:
-    """One column in the extract's order, in pieces small enough for their memory to be reused."""
-    start = 0
-    with connection.cursor() as cursor:
-        for batch in cursor.sql(f"SELECT {sql} FROM records").to_arrow_reader(BATCH):
-            yield slice(start, start := start + len(batch)), batch[0]
-
 
 def read_ids(connection: Connection, id: str) -> pa.ChunkedArray:
-    ids = pa.chunked_array([piece for _, piece in _batches(connection, name(id))])
+    ids = pa.chunked_array([piece for _, piece in batches(connection, name(id))])
     return ids if ids.nbytes < 2**31 else ids.cast(pa.large_string())  # `take` joins the pieces
 
 
@@ -51,24 +42,17 @@ def read_texts(connection: Connection, column: str) -> pd.Series:
 def read_amounts(connection: Connection, column: str, positions: Ints) -> Floats:
     """Each row's amount, put at its position."""
     amounts = np.empty(len(positions))
-    for rows, values in _batches(connection, f"coalesce({name(column)}, 'NaN')"):
+    for rows, values in batches(connection, f"coalesce({name(column)}, 'NaN')"):
         amounts[positions[rows]] = values.to_numpy()
     return amounts
 
 
 def _classify(connection: Connection, extract: Extract) -> tuple[Ints, list[Level]]:
-    """Classify the distinct combinations of codes, and find each record's by its hash."""
-    codes = ", ".join(map(name, extract.levels.values())) or "0"
-    with connection.cursor() as cursor:
-        distinct = arrow(
-            cursor, f"SELECT hash({codes}), * FROM (SELECT DISTINCT {codes} FROM records)"
-        )
-    hashes, *columns = (column.to_pandas() for column in distinct.columns)
-    blocks, levels = classify(len(distinct), zip(extract.levels, columns, strict=False))
-    block, known = np.empty(extract.rows, np.int32), pd.Index(hashes)
-    for rows, hashed in _batches(connection, f"hash({codes})"):
-        block[rows] = blocks[known.get_indexer(hashed.to_numpy())]  # raises if two hashes collide
-    return block, levels
+    """Classify the distinct combinations of codes, and then find each record's."""
+    codes = distinct_codes(connection, "records", list(extract.levels.values()))
+    columns = (column.to_pandas() for column in codes.table.columns)
+    blocks, levels = classify(len(codes.table), zip(extract.levels, columns, strict=False))
+    return blocks[places_among(connection, codes)], levels
 
 
 def read_census(

@@ -36,6 +36,7 @@ class Census(Classification):
     amounts: Mapping[str, Floats] = field(default_factory=dict)  # NaN is a gap
     weight: Floats | None = None  # the design weight
     weight_name: str = ""
+    stratum: Ints | None = None  # a number for each of the design's strata
     texts: Mapping[str, pd.Categorical] = field(default_factory=dict)  # that conditions compare
     likely: dict[str, StandIns] = field(default_factory=dict)  # for values that are probably wrong
     deduced: dict[str, StandIns] = field(default_factory=dict)  # for gaps that the rules determine

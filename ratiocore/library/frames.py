@@ -132,6 +132,14 @@ def census_of(
     return census
 
 
+def _with_strata(census: Census, frame: pd.DataFrame, strata: Sequence[str]) -> Census:
+    if not len(strata):
+        return census
+    _require(frame, strata, "The frame")
+    stratum, _ = classify(len(frame), [(str(column), frame[column]) for column in strata])
+    return replace(census, stratum=stratum[census.rows])
+
+
 def impute(
     frame: pd.DataFrame,
     id: str,
@@ -141,6 +149,7 @@ def impute(
     method: str = "ratio",
     previous: pd.DataFrame | Result | None = None,
     weight: str | None = None,
+    strata: Sequence[str] = (),
     balance: Sequence[Mapping[str, Any]] = (),
     rules: Sequence[Mapping[str, Any]] = (),
     errors: Mapping[str, Any] | None = None,
@@ -152,6 +161,7 @@ def impute(
     `levels` are columns of codes, coarsest first. Each target maps to its predictors, best first,
     or to the keys of an [[impute]] table, as in `{"by": ["sales"], "signed": True}`. `balance`,
     `rules`, `errors` and `thousands` take the keys of the configuration's tables of those names.
+    `weight` and `strata` are the columns of a sample's design.
     """
     _require(frame, [id], "The frame")
     if not isinstance(targets, Mapping):
@@ -180,6 +190,7 @@ def impute(
     census = census_of(
         frame, id, [levels] if isinstance(levels, str) else levels, plan, previous, weight
     )
+    census = _with_strata(census, frame, [strata] if isinstance(strata, str) else strata)
     check_amounts(census, plan)
 
     decisions = [Decision(**given) if isinstance(given, Mapping) else given for given in decisions]

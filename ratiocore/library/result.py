@@ -1,6 +1,6 @@
 """What `impute` returns."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import cached_property
 
 import numpy as np
@@ -13,10 +13,12 @@ from ratiocore.doubts.calls import Cells, call_tables
 from ratiocore.doubts.found import Doubts
 from ratiocore.doubts.stakes import ColumnStakes, stakes_of, with_expected_errors
 from ratiocore.doubts.tables import doubts_table, readings_table, unit_errors_table
+from ratiocore.library.estimating import estimates_frame
 from ratiocore.methods.tables import fits_table
 from ratiocore.names import status_of
 from ratiocore.pipeline import Completed, Prepared, totals_by_level
 from ratiocore.results import tables
+from ratiocore.results.estimates import TargetValues
 from ratiocore.results.totals import domains_table
 from ratiocore.rules.inconsistencies import find_inconsistencies, inconsistencies_table
 
@@ -105,6 +107,12 @@ class Result:
     def _placed_cells(self) -> Cells:
         imputed = self._filled.imputed
         return {t: (imputed[t].imputations.positions, cells) for t, cells in self._cells.items()}
+
+    def estimate(self, by: str | Sequence[str] = ()) -> pd.DataFrame:
+        """Each target's totals by any columns, with their sampling and imputation errors."""
+        amounts = self._census.amounts
+        targets = (TargetValues(t, amounts[t], *cells) for t, cells in self._placed_cells.items())
+        return estimates_frame(self.completed, by, self._census, targets)
 
     @cached_property
     def _stakes(self) -> dict[str, ColumnStakes]:

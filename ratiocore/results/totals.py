@@ -11,6 +11,7 @@ from ratiocore.arrays import Floats, Ints
 from ratiocore.census.records import Census
 from ratiocore.results.imputations import Imputations
 from ratiocore.results.reasons import Failure
+from ratiocore.results.sampling import sampling_errors
 from ratiocore.results.tables import domain_columns, labels, numbers, repeated
 
 
@@ -84,6 +85,7 @@ def domains_table(
             "imputed_share": np.divide(imputed_size, size, out=np.zeros(len(size)), where=size > 0),
             "suspect_total": over_cells(value * suspect),
             "standard_error": numbers(np.sqrt(variance)),
+            "sampling_error": numbers(sampling_errors(census, target, positions, cells)),
             "imputed_total_by_level": pa.MapArray.from_arrays(
                 np.arange(len(domains) + 1, dtype=np.int32) * len(by_level),
                 labels(np.tile(np.arange(len(by_level)), len(domains)), list(by_level)),

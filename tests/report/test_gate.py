@@ -57,7 +57,8 @@ def test_the_report_leads_from_the_verdict_to_the_calls_and_the_plot(wrong, open
 
 
 def test_approve_and_export_refuse_and_name_the_calls(ratioflow, run, tmp_path):
-    for command in (["approve", run], ["export", run, "--to", tmp_path / "out.csv"]):
+    export = ["export", run, "--to", tmp_path / "out.csv"]
+    for command in (["approve", run], ["estimate", run], export):
         ran = ratioflow(*command)
         assert (ran.code, sorted(re.findall(r"\b00\d{3}\b", ran.err))) == (2, WRONG)
         assert ratioflow(*command, "--accept", " ").code == 2

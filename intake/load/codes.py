@@ -1,0 +1,54 @@
+"""Each record's combination of codes as a number, without holding the codes of all records."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from ratiocore.arrays import Ints
+from ratioflow.intake.database import Connection, arrow, name
+
+BATCH = 2**17
+
+
+def batches(
+    connection: Connection, sql: str, source: str = "records"
+) -> Iterator[tuple[slice, pa.Array]]:
+    """One column in the source's order, in pieces small enough for their memory to be reused."""
+    start = 0
+    with connection.cursor() as cursor:
+        for batch in cursor.sql(f"SELECT {sql} FROM {source}").to_arrow_reader(BATCH):
+            yield slice(start, start := start + len(batch)), batch[0]
+
+
+@dataclass(frozen=True)
+class Codes:
+    """The distinct combinations of some columns of a table or view, sorted."""
+
+    source: str
+    hash: str  # SQL
+    hashes: pd.Index
+    table: pa.Table
+
+
+def distinct_codes(
+    connection: Connection, source: str, columns: Sequence[str], most: int | None = None
+) -> Codes:
+    codes = ", ".join(map(name, columns)) or "0"
+    distinct = f"SELECT DISTINCT {codes} FROM {source} LIMIT {most or 'ALL'}"
+    with connection.cursor() as cursor:
+        found = arrow(cursor, f"SELECT *, hash({codes}) FROM ({distinct}) ORDER BY ALL")
+    last = found.num_columns - 1
+    hashes = pd.Index(found[last].to_numpy())
+    return Codes(source, f"hash({codes})", hashes, found.remove_column(last))
+
+
+def places_among(connection: Connection, codes: Codes) -> Ints:
+    """Each record's place among the combinations, which is found by its hash."""
+    pieces = [
+        codes.hashes.get_indexer(hashed.to_numpy()).astype(np.int32)  # raises if two collide
+        for _, hashed in batches(connection, codes.hash, codes.source)
+    ]
+    return np.concatenate(pieces)
