@@ -15,6 +15,12 @@ REPLACING = ("set", "impute", "correction", "thousands")
 BETWEEN_PARTS = "+"
 """Joins the parts of an id of several columns, and those columns' names."""
 
+CHANGING = (*REPLACING, "answer", "drop")
+"""The edits after which a cell is not as in the extract. An answer counts as reported."""
+
+VOUCHING = ("answer", "confirm")
+"""The edits whose values donate like any other."""
+
 AUTOMATIC = ("correction", "thousands", "doubt", "not applicable")
 """The edits that are no person's decision."""
 
@@ -50,3 +56,8 @@ def names_domain(label: str, domain: str) -> bool:
     """Whether LEVEL:CODE means that domain. A bare code means its domains under every parent."""
     (level, _, code), (its_level, _, its_code) = label.partition(":"), domain.partition(":")
     return level == its_level and (its_code == code or its_code.endswith(WITHIN + code))
+
+
+def code_column(place: int) -> str:
+    """The column of `inputs` with the code at the level of that place; 0 is `all`."""
+    return f"__code_{place}"

@@ -76,7 +76,7 @@ def prepare(
     census: Census, plan: Plan, decisions: Sequence[Decision], decided_rows: Ints
 ) -> tuple[Prepared, list[Remark]]:
     """Carry out the analysts' decisions, and vet the rules."""
-    census, edits = decide(census, decisions, decided_rows)
+    census, edits = decide(census, plan, decisions, decided_rows)
     return Prepared(plan, census, edits), vet_rules(census, plan)
 
 

@@ -7,7 +7,8 @@ import pyarrow as pa
 
 from ratiocore import pipeline
 from ratiocore.census.arranging import plain_texts
-from ratiocore.census.checks import check_overrides, decided_rows
+from ratiocore.census.checks import check_overrides
+from ratiocore.census.decisions import rows_with
 from ratiocore.census.previous import add_last_period
 from ratiocore.census.records import Census
 from ratiocore.compiled import on_all_cores
@@ -88,9 +89,12 @@ def arrange(staging: Staging) -> None:
     with last_period(staging.config, staging.scratch) as earlier:
         remarks = add_last_period(census, amounts, ids, earlier, settings) if earlier else []
     decisions = staging.get(slots.DECISIONS)
-    rows = decided_rows(decisions, settings, ids)
+    rows = rows_with(ids, [decision.id for decision in decisions.values()])
     decided, on_rules = pipeline.prepare(census, settings, [*decisions.values()], rows)
-    findings = [*staging.get(VALIDATED), *map(as_finding, remarks + on_rules)]
+    findings = [
+        *staging.get(VALIDATED),
+        *map(as_finding, staging.get(slots.STALE) + remarks + on_rules),
+    ]
     staging.put(slots.DECIDED, decided)
     staging.put(FINDINGS, findings)
     staging.put(slots.FAILED_VALIDATION, _failures(census, settings, findings))

@@ -6,15 +6,20 @@ from typing import cast
 
 from prefect.blocks.system import Secret
 
+from ratiocore.census.decisions import decisions_table, judge, remarks_on_stale, standing
 from ratiocore.errors import InputError
+from ratiocore.names import CHANGING
+from ratioflow.audit.rerun.decided import with_known_values
 from ratioflow.audit.store import slots
-from ratioflow.audit.store.runs import VALIDATION
+from ratioflow.audit.store.runs import VALIDATION, runs_in
 from ratioflow.audit.store.staging import Slot, Staging
+from ratioflow.audit.store.tables import write
 from ratioflow.expectations.findings import Finding
 from ratioflow.intake.config.document import Config
-from ratioflow.intake.database import Connection
+from ratioflow.intake.database import Connection, column_types
 from ratioflow.intake.load import delivery
 from ratioflow.intake.load import ingest as reading
+from ratioflow.intake.load.deciding import cells_found, recode
 from ratioflow.intake.load.decisions import read_decisions
 from ratioflow.intake.load.nesting import nest_levels
 from ratioflow.intake.sources.extract import Extract
@@ -53,12 +58,33 @@ def load_extract(staging: Staging, files: list[Path], connection: Connection) ->
         delivery.check_unchanged(files, before)
 
 
+def decide_on(staging: Staging, connection: Connection, extract: Extract) -> Extract:
+    """Set the stale decisions aside, and give the records their final codes."""
+    config, decisions = staging.config, staging.get(slots.DECISIONS)
+    settings, judged = config.settings, {}
+    named = {
+        *settings.extract.id_columns,
+        *settings.code_columns,
+        *settings.amount_columns,
+        *settings.texts,
+    }
+    if decisions and named <= set(column_types(connection, "records")):  # or validation refuses it
+        runs = [r for r in runs_in(staging.out, config.path) if r.manifest.period == config.period]
+        found = cells_found(connection, settings.extract.id, decisions)
+        judged = judge(with_known_values(decisions, runs), found)
+    staging.put(slots.DECISIONS, standing(judged))
+    staging.put(slots.STALE, remarks_on_stale(judged))
+    write(connection, "decisions", [decisions_table(judged)])
+    recode(connection, config, extract, [*standing(judged).values()], staging.scratch)
+    return nest_levels(connection, extract)
+
+
 @stage("ingest")
 def ingest(staging: Staging, files: list[Path]) -> int:
     """Gives the number of records."""
     start_draft(staging)
     with staging.connect() as connection:
-        extract = nest_levels(connection, load_extract(staging, files, connection))
+        extract = decide_on(staging, connection, load_extract(staging, files, connection))
     staging.put(slots.EXTRACT, extract)
     return extract.rows
 
@@ -70,7 +96,13 @@ def validate(staging: Staging) -> None:
     )
 
     decisions = staging.get(slots.DECISIONS).values()
-    mended = {(d.id, d.column): d.value for d in decisions if d.action != "bar"}
+    mended = {
+        (d.id, d.column): None if d.value is None else float(d.value)
+        for d in decisions
+        if d.action in CHANGING
+    }
+    amounts = staging.config.settings.columns
+    mended |= {(d.id, column): None for d in decisions if d.action == "drop" for column in amounts}
     with staging.connect() as connection:
         validation = validate(staging.config, staging.get(slots.EXTRACT), connection, mended)
     staging.put(VALIDATED, validation.findings)

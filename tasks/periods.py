@@ -13,10 +13,9 @@ from ratioflow.intake.database import literal
 from ratioflow.intake.load import periods
 from ratioflow.intake.load.basis import basis_of
 from ratioflow.intake.load.decisions import decided_periods, read_decisions
-from ratioflow.intake.load.nesting import nest_levels
 from ratioflow.intake.load.next_period import add_next_period
 from ratioflow.intake.sources.extract import Period
-from ratioflow.tasks.loading import load_extract, start_draft
+from ratioflow.tasks.loading import decide_on, load_extract, start_draft
 from ratioflow.tasks.stage import stage
 
 PERIODS = Slot[list[Period]]("periods")
@@ -64,7 +63,7 @@ def take(staging: Staging, held: Staging) -> int:
     period = held.get(BASIS, config.period or "")
     with staging.connect() as connection:
         extract = periods.take_period(connection, config, held.draft / DATABASE, whole, period)
-        staging.put(slots.EXTRACT, nest_levels(connection, extract))
+        staging.put(slots.EXTRACT, decide_on(staging, connection, extract))
     return extract.rows
 
 

@@ -10,9 +10,10 @@ from typing import Any
 
 from ratiocore.errors import InputError, suggestion
 from ratiocore.names import status_of
+from ratioflow.audit.read.worksheet import dress, worksheet_query
 from ratioflow.audit.store.output import writing
 from ratioflow.audit.store.runs import Run, rows
-from ratioflow.audit.store.views import REPLACED
+from ratioflow.audit.store.views import CHANGED
 from ratioflow.intake.database import Connection, column_types, literal, name
 
 OBSERVATION_STATUS = {
@@ -62,7 +63,7 @@ def _written_forms(export: Export) -> dict[str, str]:
         return {}
     id = ", ".join(map(name, export.id_columns))
     cells = f"""(FROM originals JOIN (SELECT __row, row({id}) AS __id FROM records) ON __row = row
-        ANTI JOIN (FROM edits WHERE {REPLACED}) USING (row, "column") WHERE problem = 'rounded')"""
+        ANTI JOIN (FROM edits WHERE {CHANGED}) USING (row, "column") WHERE problem = 'rounded')"""
     columns = export.connection.execute(f'SELECT DISTINCT "column" FROM {cells}').fetchall()
     its_id = ", ".join(f"t.{name(column)}" for column in export.id_columns)
     own = f"SELECT o.text FROM {cells} o WHERE o.__id = row({its_id})"
@@ -124,9 +125,10 @@ def _excel(export: Export, path: Path) -> None:
     import xlsxwriter
 
     cells = {column: _sheet_cell(export, column, kind) for column, kind in export.types.items()}
+    count = export.scalar("count(*)")
     longest = ", ".join(f"max(length({sql}::VARCHAR))" for sql in cells.values())
     for what, size, most in (
-        ("rows", export.scalar("count(*)"), SHEET_ROWS - 1),
+        ("rows", count, SHEET_ROWS - 1),
         ("columns", len(cells), SHEET_COLUMNS),
         ("characters in a cell", export.scalar(f"greatest({longest})"), CELL_CHARACTERS),
     ):
@@ -147,6 +149,8 @@ def _excel(export: Export, path: Path) -> None:
             if MOMENT.fullmatch(kind):
                 sheet.set_column(place, place, 19)  # a date that does not fit shows as ####
         sheet.freeze_panes(1, 0)
+        if export.table == "calls":
+            dress(book, sheet, list(cells), count)
         sheet.write_row(0, 0, list(cells), book.add_format({"bold": True}))
         for number, row in enumerate(iter(result.fetchone, None), 1):
             sheet.write_row(number, 0, row)
@@ -197,5 +201,7 @@ def export_table(
         if table not in tables:
             raise InputError(f"The run has no table '{table}'. {suggestion(table, tables)}")
         query = _with_sdmx_codes(connection, table) if sdmx else f"FROM {name(table)}"
+        if table == "calls" and writer is _excel:
+            query = worksheet_query(connection, run)
         export = Export(connection, table, query, verbatim, run.settings.extract.id_columns)
         return writer(export, draft)

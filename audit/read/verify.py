@@ -9,6 +9,7 @@ from ratiocore.results.steps import Action, apply
 from ratioflow.audit.read.rule_checks import met, unlisted_failures
 from ratioflow.audit.store.approvals import read_approvals
 from ratioflow.audit.store.runs import MANIFEST, Run, rows
+from ratioflow.audit.store.views import DROPPED
 from ratioflow.intake.checksum import sha256
 from ratioflow.intake.database import Connection, literal, name
 
@@ -64,7 +65,7 @@ def _contradictions(connection: Connection, run: Run, target: str) -> dict[str, 
             FROM (SELECT inputs.*{texts} FROM inputs{with_texts})
             ANTI JOIN (SELECT row FROM imputations WHERE {own}
                 AND (value IS NULL) <> (reason IS NULL)) i ON i.row = __row
-            WHERE {name(target)} IS NULL AND {met(rule.condition)}""",
+            WHERE {name(target)} IS NULL AND {met(rule.condition)} AND __row NOT IN {DROPPED}""",
         "values start from another predictor value than the record's": f"""
             FROM imputations i JOIN inputs r ON r.__row = i.row WHERE i.{own}
                 AND i.predictor_value IS DISTINCT FROM CASE i.predictor WHEN NULL THEN NULL

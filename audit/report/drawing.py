@@ -7,8 +7,8 @@ import pandas as pd
 import pyarrow as pa
 
 from ratiocore.arrays import Floats, Ints
+from ratiocore.names import code_column
 from ratioflow.audit.report.subject import Subject
-from ratioflow.audit.store.views import code_column
 from ratioflow.intake.database import literal, name
 
 MOST_POINTS = 1000

@@ -9,11 +9,10 @@ from collections import defaultdict
 from collections.abc import Mapping
 from typing import Any
 
-from ratiocore.names import ALL
+from ratiocore.names import ALL, code_column
 from ratioflow.audit.report.page import TEMPLATES, render
 from ratioflow.audit.report.targets import sources_of
 from ratioflow.audit.store.runs import Run, rows
-from ratioflow.audit.store.views import code_column
 from ratioflow.intake.database import Connection
 
 FEW = 10

@@ -5,11 +5,11 @@ import pandas as pd
 import pyarrow as pa
 
 from ratiocore.census.records import Census
+from ratiocore.names import code_column
 from ratioflow.audit.read.changes import attach
 from ratioflow.audit.rerun.scope import Scope
 from ratioflow.audit.store.migration import as_today
 from ratioflow.audit.store.runs import Run
-from ratioflow.audit.store.views import code_column
 from ratioflow.intake.database import Connection, literal, name
 
 BY_RECORD = ["imputations", "later_steps", "inconsistencies", "doubts", "readings"]

@@ -17,6 +17,12 @@ FROM_FORMAT_1 = {
             NULL::DOUBLE AS error_if_corrected, (SELECT run_id FROM {run}.run) AS run_id
         FROM {run}.unit_errors u LEFT JOIN {run}.edits e
             ON (e.row, e."column", e.operation) = (u.row, u."column", 'thousands')""",
+    "decisions": """SELECT *, was AS found, 'applied' AS status FROM (
+        SELECT id, "column", operation AS action,
+            CASE WHEN operation = 'set' THEN printf('%.15g', value) END AS value, reason,
+            NULL::VARCHAR AS "by", NULL::VARCHAR AS "at",
+            coalesce(printf('%.15g', original), 'blank') AS was
+        FROM {run}.edits WHERE operation IN ('set', 'impute', 'bar'))""",
     "readings": """SELECT '' AS id, 0::BIGINT AS row, 0::BIGINT AS reading,
         0::DOUBLE AS probability, false AS passes, 0::DOUBLE AS log_prior,
         0::DOUBLE AS log_reported, 0::DOUBLE AS log_true, '' AS "column", 0::DOUBLE AS likely,

@@ -5,6 +5,7 @@ import pyarrow as pa
 
 from ratiocore.arrays import Floats, Ints, Rows
 from ratiocore.census.edits import Decision
+from ratiocore.errors import Remark
 from ratiocore.pipeline import Prepared
 from ratiocore.results.imputations import Imputations
 from ratiocore.results.reasons import Failure
@@ -16,6 +17,7 @@ from ratioflow.intake.sources.extract import Extract
 EXTRACT = Slot[Extract]("extract")
 SIDE_INPUTS = Slot[dict[str, str]]("side inputs")
 DECISIONS = Slot[dict[str, Decision]]("decisions")
+STALE = Slot[list[Remark]]("stale")
 IDS = Slot[pa.ChunkedArray]("ids")
 DECIDED = Slot[Prepared]("decided")
 DOUBTS = Slot[pd.DataFrame]("doubts")

@@ -3,27 +3,35 @@
 They are stored in the run, where DuckDB 1.x must be able to bind them: write CASE, never if().
 """
 
-from ratiocore.names import ALL, AUTOMATIC, REPLACING, earlier_terms, status_of
+from ratiocore.names import (
+    ALL,
+    AUTOMATIC,
+    CHANGING,
+    REPLACING,
+    VOUCHING,
+    code_column,
+    earlier_terms,
+    status_of,
+)
 from ratioflow.intake.config.document import Document
 from ratioflow.intake.database import Connection, column_types, literal, name
 from ratioflow.intake.load.placing import finest_domain
 from ratioflow.intake.sources.extract import Extract
 
 REPLACED = f"operation IN {REPLACING}"
+CHANGED = f"operation IN {CHANGING}"
+DROPPED = "(SELECT row FROM edits WHERE operation = 'drop')"
 DECIDED = f"operation NOT IN {AUTOMATIC}"
 
 
-def code_column(place: int) -> str:
-    """The column of `inputs` with the code at the level of that place; 0 is `all`."""
-    return f"__code_{place}"
-
-
-def _edited(connection: Connection, columns: list[str]) -> tuple[dict[str, str], str]:
-    """SQL for each column of `records r` after edits, and the join that this takes.
+def _edited(
+    connection: Connection, columns: list[str], which: str = CHANGED
+) -> tuple[dict[str, str], str]:
+    """SQL for each column of `records r` after those edits, and the join that this takes.
 
     It is one join for all columns, since each join holds megabytes however few its rows.
     """
-    query = f'SELECT DISTINCT "column" FROM edits WHERE {REPLACED}'
+    query = f'SELECT DISTINCT "column" FROM edits WHERE {which}'
     edited = {column for (column,) in connection.execute(query).fetchall()}
     values, gathered = {}, []
     for n, column in enumerate(columns):
@@ -35,7 +43,7 @@ def _edited(connection: Connection, columns: list[str]) -> tuple[dict[str, str],
             values[column] = f"CASE WHEN e.has_{n} THEN e.value_{n} ELSE r.{name(column)} END"
     if not gathered:
         return values, ""
-    by_row = f"SELECT row, {', '.join(gathered)} FROM edits WHERE {REPLACED} GROUP BY row"
+    by_row = f"SELECT row, {', '.join(gathered)} FROM edits WHERE {which} GROUP BY row"
     return values, f" LEFT JOIN ({by_row}) e ON e.row = r.__row"
 
 
@@ -67,13 +75,17 @@ def status(reported: str, gap: str) -> str:
 
 def _completed(connection: Connection, settings: Document, extract: Extract) -> str:
     targets = list(settings.targets)
-    values, joins = _edited(connection, [c for c in extract.columns if c not in targets])
+    # A target's other edits have their rows in `imputations`.
+    unaccounted = f'"column" NOT IN ({", ".join(map(literal, targets))}) AND {REPLACED}'
+    values, joins = _edited(connection, extract.columns, f"operation = 'answer' OR {unaccounted}")
     statuses = {}
     for n, target in enumerate(targets):
         joins += f""" LEFT JOIN (FROM imputations WHERE target = {literal(target)}) i{n}
             ON i{n}.row = r.__row"""
-        values[target] = f"CASE WHEN i{n}.row IS NULL THEN r.{name(target)} ELSE i{n}.value END"
-        statuses[status_of(target)] = status(f"r.{name(target)}", f"i{n}")
+        statuses[status_of(target)] = status(values[target], f"i{n}")
+        values[target] = f"CASE WHEN i{n}.row IS NULL THEN {values[target]} ELSE i{n}.value END"
+    if connection.execute(f"FROM {DROPPED} LIMIT 1").fetchall():
+        joins += f" WHERE r.__row NOT IN {DROPPED}"
     shown = {column: values[column] for column in extract.columns} | statuses
     return f"""SELECT {", ".join(f"{sql} AS {name(column)}" for column, sql in shown.items())}
         FROM records r{joins} ORDER BY r.__row"""
@@ -120,7 +132,8 @@ def _exclusions(settings: Document) -> str:
             unnest([{", ".join(map(code_column, range(len(levels))))}]) AS domain
         FROM ({placed}) LEFT JOIN (SELECT row, pair, bool_or(operation = 'doubt') AS doubted,
                 min(nullif(operation, 'doubt')) AS operation FROM edits
-            JOIN (VALUES {rests_on}) rests_on(pair, "column") USING ("column") GROUP BY row, pair) e
+            JOIN (VALUES {rests_on}) rests_on(pair, "column") USING ("column")
+            WHERE operation NOT IN {VOUCHING} GROUP BY row, pair) e
             ON e.row = __row AND e.pair = __pair
         WHERE __x > 0 AND __y IS NOT NULL"""
     depths = ", ".join(f"({n}, {literal(level)})" for n, level in enumerate(levels))

@@ -174,9 +174,13 @@ class Expectation(Settings):
 class Operation(Settings):
     """[run]: settings of the run itself."""
 
-    decisions: str | None = None
+    decisions: str | tuple[str, ...] | None = None
     decisions_encoding: Encoding | None = None
     memory_limit: Annotated[str, Field(pattern=r"^\d+(\.\d+)? ?[MGT]i?B$")] = "1GB"
+
+    @property
+    def decision_files(self) -> tuple[str, ...]:
+        return (self.decisions,) if isinstance(self.decisions, str) else self.decisions or ()
 
     @property
     def ample_memory(self) -> str:

@@ -20,7 +20,7 @@ from ratiocore.census.records import Census
 from ratiocore.classification import Level
 from ratiocore.compiled import side_by_side
 from ratiocore.errors import InputError
-from ratiocore.names import REPLACING, status_of
+from ratiocore.names import CHANGING, status_of
 from ratioflow.intake.config.document import Config
 from ratioflow.intake.database import Connection, arrow, column_types, connect, literal, name
 from ratioflow.intake.load.carried import carried_values
@@ -72,17 +72,20 @@ def _reported_in_run(connection: Connection, config: Config) -> tuple[str, list[
     return id, [c for c in earlier_columns(config.settings) if kinds.get(c) == "DOUBLE"]
 
 
-def _not_reported(connection: Connection, column: str, is_run: bool) -> Ints:
-    """The rows whose amount a run replaced, or that an export of one marks as imputed."""
+def _reported(connection: Connection, column: str, records: int, is_run: bool) -> Floats:
+    """By row: with the answers, and without what was replaced, dropped or marked as imputed."""
+    values = read_amounts(connection, column, np.arange(records))
     if is_run:
-        query = (
-            f'SELECT row FROM edits WHERE "column" = {literal(column)} AND operation IN {REPLACING}'
-        )
+        query = f"""SELECT row, CASE WHEN operation = 'answer' THEN value END FROM edits
+            WHERE "column" = {literal(column)} AND operation IN {CHANGING}"""
     elif status_of(column) in column_types(connection, "records"):
-        query = f"SELECT __row FROM records WHERE {name(status_of(column))} IN {NOT_REPORTED}"
+        query = f"""SELECT __row, NULL::DOUBLE FROM records
+            WHERE {name(status_of(column))} IN {NOT_REPORTED}"""
     else:
-        return np.empty(0, np.int64)
-    return np.asarray(arrow(connection, query)[0].to_numpy())
+        return values
+    rows, instead = arrow(connection, query).columns
+    values[rows.to_numpy()] = instead.to_numpy()
+    return values
 
 
 @contextmanager
@@ -114,9 +117,7 @@ def last_period(config: Config, scratch: Path) -> Iterator[LastPeriod | None]:
         earlier_ids = read_ids(connection, id)
 
         def reported(column: str) -> tuple[str, Floats]:
-            values = read_amounts(connection, column, np.arange(len(earlier_ids)))
-            values[_not_reported(connection, column, is_run)] = np.nan
-            return column, values
+            return column, _reported(connection, column, len(earlier_ids), is_run)
 
         columns = [column for column in present if column != id]
         carried = carried_values(connection, settings, len(earlier_ids)) if is_run else ()

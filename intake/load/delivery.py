@@ -109,6 +109,6 @@ def previous_files(config: Config) -> list[Path]:
 def side_inputs(config: Config) -> dict[str, str]:
     """The SHA-256 of each file beyond the extract on which a run depends."""
     settings = config.settings
-    named = [settings.run.decisions, *(lv.lookup.path for lv in settings.level if lv.lookup)]
+    named = [*settings.run.decision_files, *(lv.lookup.path for lv in settings.level if lv.lookup)]
     files = [*previous_files(config), *(config.beside(path) for path in named if path)]
     return {str(file): sha256(file) for file in files if file.is_file()}

@@ -82,7 +82,7 @@ def ingest(
         amounts = [amount for amount in amounts if amount in headers[0]]
         loader = Loader(connection, source, headers, codes, amounts)
         stored = loader.stored
-        lookups = _lookups(config, scratch) if whole else {}
+        lookups = read_lookups(config, scratch) if whole else {}
         levels, derived = _levels(config, stored, lookups) if whole else ({}, {})
         loader.derived = derived | joined_id(connection, tables[0], source, stored, cleanup)
         if len(stored) + 2 * len(amounts) > WIDE:
@@ -120,7 +120,7 @@ def _any_value(connection: Connection, column: str) -> bool:
     return bool(connection.execute(found).fetchall())
 
 
-def _lookups(config: Config, scratch: Path) -> dict[str, Classification]:
+def read_lookups(config: Config, scratch: Path) -> dict[str, Classification]:
     found = {}
     for level in config.settings.level:
         if lookup := level.lookup:

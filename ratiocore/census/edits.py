@@ -1,6 +1,7 @@
 """What happens to reported values before any fit: decisions, corrections and doubts.
 
-An edited value predicts, as the best that is known of the business, but it never donates.
+An edited value predicts, as the best that is known of the business. It donates only if the
+business has vouched for it.
 """
 
 from collections.abc import Sequence
@@ -14,20 +15,25 @@ from ratiocore.census.beliefs import believed
 from ratiocore.census.previous import own_ratio, own_ratios
 from ratiocore.census.records import Census, StandIns
 from ratiocore.errors import InputError
-from ratiocore.names import REPLACING, earlier_terms
+from ratiocore.names import REPLACING, VOUCHING, earlier_terms
 from ratiocore.settings.plan import Plan
 from ratiocore.settings.target import Target
+
+Action = Literal["answer", "confirm", "set", "impute", "bar", "drop", "recode"]
 
 
 @dataclass(frozen=True)
 class Decision:
-    """An analyst's decision on one cell: `set` its value, `impute` it again, or `bar` it."""
+    """A person's decision on one cell; or, to `drop` it, on a whole line."""
 
     id: str
     column: str
-    action: Literal["set", "impute", "bar"]
+    action: Action
     reason: str
-    value: float | None = None
+    value: float | str | None = None  # text for a code
+    by: str | None = None
+    at: str | None = None
+    was: float | str | None = None  # what the cell held when it was decided on; NaN for a gap
 
 
 @dataclass(frozen=True)
@@ -43,7 +49,7 @@ class Edit:
 
     @property
     def replaces(self) -> bool:
-        """Whether the reported value is gone from the result, or only barred from donating."""
+        """Whether the cell gets a row in `imputations` in place of its reported value."""
         return self.operation in REPLACING
 
 
@@ -56,14 +62,15 @@ def not_applicable(census: Census, target: Target) -> Flags:
 
 def _applied(census: Census, edits: list[Edit]) -> Census:
     changed: dict[str, Floats] = {}
-    barred = dict(census.barred)
+    barred, trusted = dict(census.barred), dict(census.trusted)
     for edit in edits:
         if not np.array_equal(edit.original, edit.value, equal_nan=True):
             if edit.column not in changed:
                 changed[edit.column] = census.amounts[edit.column].copy()
             changed[edit.column][edit.positions] = edit.value
-        barred[edit.column] = np.union1d(barred.get(edit.column, edit.positions), edit.positions)
-    census = replace(census.with_amounts(changed), barred=barred)
+        marked = trusted if edit.operation in VOUCHING else barred
+        marked[edit.column] = np.union1d(marked.get(edit.column, edit.positions), edit.positions)
+    census = replace(census.with_amounts(changed), barred=barred, trusted=trusted)
     if census.weight_name in changed:  # the design weights may be a predictor too
         census = replace(census, weight=changed[census.weight_name])
         if not (changed[census.weight_name] > 0).all():
@@ -73,17 +80,19 @@ def _applied(census: Census, edits: list[Edit]) -> Census:
     return census
 
 
-def _decided(census: Census, decisions: Sequence[Decision], rows: Ints) -> list[Edit]:
-    edits = []
-    for decision, position in zip(
-        decisions, census.positions_of(rows).astype(int)[:, None], strict=True
-    ):
-        original = census.amounts[decision.column][position]
-        value = original if decision.action == "bar" else np.array([decision.value], float)
-        edits.append(
-            Edit(decision.column, decision.action, position, original, value, decision.reason)
-        )
-    return edits
+def _decided(census: Census, decision: Decision, position: Ints, columns: list[str]) -> list[Edit]:
+    """`columns` are those that a dropped line loses. A code is changed before there is a census."""
+    action, reason = decision.action, decision.reason
+    if action == "recode":
+        return []
+    if action == "drop":
+        gone = np.array([np.nan])
+        return [
+            Edit(c, action, position, census.amounts[c][position], gone, reason) for c in columns
+        ]
+    original = census.amounts[decision.column][position]
+    value = original if action in ("bar", "confirm") else np.array([decision.value], float)
+    return [Edit(decision.column, action, position, original, value, reason)]
 
 
 def _inapplicable(census: Census, target: Target) -> Edit:
@@ -93,10 +102,22 @@ def _inapplicable(census: Census, target: Target) -> Edit:
     return Edit(target.name, "not applicable", positions, y[positions], y[positions], reason)
 
 
-def decide(census: Census, decisions: Sequence[Decision], rows: Ints) -> tuple[Census, list[Edit]]:
+def decide(
+    census: Census, plan: Plan, decisions: Sequence[Decision], rows: Ints
+) -> tuple[Census, list[Edit]]:
     """Carry out the decisions, which stand on those rows of the extract."""
-    edits = _decided(census, decisions, rows) if decisions else []
-    return _applied(census, edits), edits
+    if not decisions:
+        return census, []
+    positions = census.positions_of(rows).astype(int)
+    dropped = np.unique(positions[[decision.action == "drop" for decision in decisions]])
+    columns = [column for column in plan.columns if column != census.weight_name]
+    edits = [
+        edit
+        for decision, position in zip(decisions, positions[:, None], strict=True)
+        if decision.action == "drop" or position not in dropped
+        for edit in _decided(census, decision, position, columns)
+    ]
+    return replace(_applied(census, edits), dropped=dropped), edits
 
 
 def _stand_ins(doubts: list[Edit]) -> dict[str, StandIns]:
@@ -138,6 +159,7 @@ def open_cells(census: Census, target: Target, edits: list[Edit]) -> Ints:
     cells = np.isnan(census.amounts[target.name])
     if target.applies_if:
         cells &= ~not_applicable(census, target)
+    cells[census.dropped] = False
     for edit in edits:
         if edit.column == target.name and edit.replaces:
             cells[edit.positions] = True

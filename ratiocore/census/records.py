@@ -40,6 +40,8 @@ class Census(Classification):
     texts: Mapping[str, pd.Categorical] = field(default_factory=dict)  # that conditions compare
     likely: dict[str, StandIns] = field(default_factory=dict)  # for values that are probably wrong
     deduced: dict[str, StandIns] = field(default_factory=dict)  # for gaps that the rules determine
+    trusted: dict[str, Ints] = field(default_factory=dict)  # positions that a business vouched for
+    dropped: Ints = field(default_factory=lambda: np.empty(0, np.int64))  # lines of no business
     barred: dict[str, Ints] = field(default_factory=dict)  # positions that may not donate a column
 
     def heads(self, most: int) -> tuple["Census", Ints]:

@@ -16,6 +16,8 @@ def doubts_under(census: Census, plan: Plan) -> Doubts:
     system = build_system(list(plan.targets), plan.rules)
     records = RuledRecords.of(census, plan, system, slice(None))
     trusted, zeros = dict(census.barred), {}
+    for name, vouched in census.trusted.items():
+        trusted[name] = np.union1d(trusted.get(name, vouched), vouched)
     for name, absent in records.absent.items():
         if any(name in rule.factors and len(rule.factors) > 1 for rule in plan.rules):
             blank = np.flatnonzero(absent & np.isnan(census.amounts[name]))

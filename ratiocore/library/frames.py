@@ -1,4 +1,4 @@
-"""`impute`: the whole job on a pandas DataFrame."""
+"""`impute`: the whole job on a table in memory."""
 
 import warnings
 from collections.abc import Iterable, Mapping, Sequence, Set
@@ -12,7 +12,8 @@ import pandas as pd
 from ratiocore import pipeline
 from ratiocore.arrays import Floats
 from ratiocore.census.arranging import arrange, classify, nest, plain_texts, sort_ids
-from ratiocore.census.checks import check_amounts, decided_rows
+from ratiocore.census.checks import check_amounts
+from ratiocore.census.decisions import decisions_table, remarks_on_stale, standing
 from ratiocore.census.edits import Decision
 from ratiocore.census.ids import as_text
 from ratiocore.census.previous import (
@@ -20,13 +21,17 @@ from ratiocore.census.previous import (
     LastPeriod,
     add_last_period,
     earlier_columns,
+    match,
     required_columns,
 )
 from ratiocore.census.records import Census
 from ratiocore.compiled import on_all_cores, side_by_side
 from ratiocore.doubts.of_plan import remarks_on
-from ratiocore.errors import InputError, Remark, suggestion
+from ratiocore.errors import InputError, Remark
+from ratiocore.library.deciding import judge_given, recoded
+from ratiocore.library.given import Given, Table
 from ratiocore.library.result import Result
+from ratiocore.library.tables import AuditTables
 from ratiocore.methods.registry import check_methods
 from ratiocore.names import ALL, REPLACING, status_of
 from ratiocore.settings.parsing import parse
@@ -36,21 +41,8 @@ LARGEST = 1e30
 """No amount is larger, and the square of one far larger would overflow."""
 
 
-def _require(frame: pd.DataFrame, columns: Iterable[str], what: str) -> None:
-    if not isinstance(frame, pd.DataFrame) or isinstance(frame.columns, pd.MultiIndex):
-        raise InputError(f"{what} must be a pandas DataFrame with one row of column names.")
-    for column in columns:
-        if not isinstance(column, str | int):
-            raise InputError(f"A column is given by its name, not as a {type(column).__name__}.")
-        if column not in frame.columns:
-            hint = suggestion(str(column), map(str, frame.columns))
-            raise InputError(f"{what} has no column '{column}'. {hint}")
-        if (frame.columns == column).sum() > 1:
-            raise InputError(f"{what} has two columns named '{column}'. Rename one.")
-
-
-def _amounts(frame: pd.DataFrame, column: str) -> Floats:
-    values = frame[column]
+def _amounts(given: Given, column: str) -> Floats:
+    values = given[column]
     if isinstance(values.dtype, pd.CategoricalDtype):
         values = values.astype(object)
     numeric = {"integer", "floating", "mixed-integer-float", "decimal", "empty"}
@@ -66,24 +58,23 @@ def _amounts(frame: pd.DataFrame, column: str) -> Floats:
     return amounts
 
 
-def _reported_amounts(previous: pd.DataFrame | Result, id: str, column: str) -> Floats:
-    frame = previous.completed if isinstance(previous, Result) else previous
-    values = _amounts(frame, column)
-    if (status := status_of(column)) in frame.columns:
-        values = np.where(frame[status].isin(NOT_REPORTED), np.nan, values)
-    if isinstance(previous, Result):
-        edits = previous.edits
-        replaced = edits["id"][(edits["column"] == column) & edits["operation"].isin(REPLACING)]
-        values = np.where(frame[id].isin(replaced), np.nan, values)
-    return values
+def _last_period(previous: Table | Result, id: Sequence[str], plan: Plan) -> LastPeriod:
+    given = Given(previous.completed if isinstance(previous, Result) else previous, "`previous`")
+    given.require([*id, *required_columns(plan)])
+    ids = given.ids(id)
 
+    def reported(column: str) -> tuple[str, Floats]:
+        values = _amounts(given, column).copy()
+        if status_of(column) in given.names:
+            values[given[status_of(column)].isin(NOT_REPORTED)] = np.nan
+        if isinstance(previous, Result):
+            edits = Given(previous.edits, "")
+            own = (edits["column"] == column) & edits["operation"].isin(REPLACING)
+            values[match(ids, as_text(edits["id"][own])) >= 0] = np.nan
+        return column, values
 
-def _last_period(previous: pd.DataFrame | Result, id: str, plan: Plan) -> LastPeriod:
-    frame = previous.completed if isinstance(previous, Result) else previous
-    _require(frame, [id, *required_columns(plan)], "`previous`")
-    columns = [column for column in earlier_columns(plan) if column in frame.columns]
-    amounts = ((column, _reported_amounts(previous, id, column)) for column in columns)
-    return LastPeriod("`previous`", as_text(frame[id]), amounts)
+    columns = [column for column in earlier_columns(plan) if column in given.names]
+    return LastPeriod("`previous`", ids, map(reported, columns))
 
 
 def _warn(remarks: Iterable[Remark]) -> None:
@@ -92,86 +83,77 @@ def _warn(remarks: Iterable[Remark]) -> None:
             warnings.warn(remark.message, stacklevel=3)
 
 
+def _columns(names: str | Sequence[str]) -> list[str]:
+    return list(names) if isinstance(names, list | tuple | pd.Index) else [names]  # type: ignore[list-item]
+
+
 def census_of(
-    frame: pd.DataFrame,
-    id: str,
+    given: Given,
+    id: Sequence[str],
     levels: Sequence[str],
     plan: Plan,
-    previous: pd.DataFrame | Result | None = None,
+    previous: Table | Result | None = None,
     weight: str | None = None,
 ) -> Census:
-    _require(
-        frame,
-        [id, *levels, *plan.columns, *plan.texts, *([] if weight is None else [weight])],
-        "The frame",
-    )
-    if frame.empty:
+    if not len(given):
         raise InputError("The frame has no records.")
     if len({ALL, *levels}) <= len(levels):
         raise InputError(f"Each level needs a column of its own, not named '{ALL}'.")
-    if id in (*levels, *plan.columns):
-        raise InputError(f"'{id}' is the id, and cannot be a level or an amount too.")
+    if both := set(id) & {*plan.columns, *(levels if len(id) == 1 else ())}:
+        raise InputError(f"'{min(both)}' is the id, and cannot be a level or an amount too.")
     if previous is None and required_columns(plan):
         raise InputError("A predictor from last period needs `previous`.")
     ordered, classified = side_by_side(
-        lambda: sort_ids(as_text(frame[id])),
-        lambda: nest(*classify(len(frame), [(str(level), frame[level]) for level in levels])),
+        lambda: sort_ids(given.ids(id)),
+        lambda: nest(*classify(len(given), [(str(level), given[level]) for level in levels])),
     )
     census = arrange(*ordered, *classified)
 
     def arranged(column: str) -> Floats:
-        return _amounts(frame, column).take(census.rows)
+        return _amounts(given, column).take(census.rows)
 
-    amounts = dict(zip(plan.columns, on_all_cores(arranged, plan.columns), strict=True))
-    texts = {column: plain_texts(frame[column], census.rows) for column in plan.texts}
-    weights = None if weight is None else arranged(weight)
+    columns = dict.fromkeys([*plan.columns, *filter(None, [weight])])
+    amounts = dict(zip(columns, on_all_cores(arranged, columns), strict=True))
+    texts = {column: plain_texts(given[column], census.rows) for column in plan.texts}
+    weights = None if weight is None else amounts[weight]
     census = replace(census, amounts=amounts, texts=texts, weight=weights, weight_name=weight or "")
     if previous is not None:
         earlier = _last_period(previous, id, plan)
-        _warn(add_last_period(census, amounts, as_text(frame[id]), earlier, plan))
+        _warn(add_last_period(census, amounts, given.ids(id), earlier, plan))
     return census
 
 
-def _with_strata(census: Census, frame: pd.DataFrame, strata: Sequence[str]) -> Census:
-    if not len(strata):
-        return census
-    _require(frame, strata, "The frame")
-    stratum, _ = classify(len(frame), [(str(column), frame[column]) for column in strata])
-    return replace(census, stratum=stratum[census.rows])
-
-
 def impute(
-    frame: pd.DataFrame,
-    id: str,
+    frame: Table,
+    id: str | Sequence[str],
     levels: Sequence[str] = (),
     *,
     targets: Mapping[str, Sequence[str] | Mapping[str, Any]],
     method: str = "ratio",
-    previous: pd.DataFrame | Result | None = None,
+    previous: Table | Result | None = None,
     weight: str | None = None,
-    strata: Sequence[str] = (),
     balance: Sequence[Mapping[str, Any]] = (),
     rules: Sequence[Mapping[str, Any]] = (),
     errors: Mapping[str, Any] | None = None,
     thousands: Mapping[str, Any] | None = None,
     decisions: Sequence[Decision] = (),
 ) -> Result:
-    """Fill the gaps of `targets`. The frame is not changed.
+    """Fill the gaps of `targets`. The frame, of pandas, Polars or Arrow, is not changed.
 
     `levels` are columns of codes, coarsest first. Each target maps to its predictors, best first,
     or to the keys of an [[impute]] table, as in `{"by": ["sales"], "signed": True}`. `balance`,
     `rules`, `errors` and `thousands` take the keys of the configuration's tables of those names.
-    `weight` and `strata` are the columns of a sample's design.
     """
-    _require(frame, [id], "The frame")
+    given, id = Given(frame, "The frame"), _columns(id)
+    given.require(id or [""])
     if not isinstance(targets, Mapping):
         raise InputError('`targets` maps each target to its predictors: {"salary": ["sales"]}.')
     if isinstance(levels, Set) or not isinstance(levels, Iterable):
         raise InputError("`levels` is a list of columns, coarsest first.")
     tables = [
         {"target": target, "method": method}
-        | (dict(given) if isinstance(given, Mapping) else {"by": given})
-        for target, given in targets.items()
+        | (dict(keys) if isinstance(keys, Mapping) else {"by": keys})
+        for target, keys in targets.items()
     ]
     stated = {
         "balance": balance,
@@ -182,23 +164,24 @@ def impute(
     plan = parse(Plan, {"impute": tables, **stated}, "impute")
     check_methods(plan)
     for target in plan.targets:
-        if status_of(target) in frame.columns:
+        if status_of(target) in given.names:
             raise InputError(
                 f"The frame already has a column '{target}_status'. Rename it, and make sure that "
                 "no imputed value is passed in as a reported one."
             )
-    census = census_of(
-        frame, id, [levels] if isinstance(levels, str) else levels, plan, previous, weight
-    )
-    census = _with_strata(census, frame, [strata] if isinstance(strata, str) else strata)
-    check_amounts(census, plan)
+    levels = [levels] if isinstance(levels, str) else list(levels)
+    given.require([*levels, *plan.columns, *plan.texts, *([] if weight is None else [weight])])
 
-    decisions = [Decision(**given) if isinstance(given, Mapping) else given for given in decisions]
-    placed = {f"Decision {number}": decision for number, decision in enumerate(decisions, 1)}
-    ids = as_text(frame[id] if decisions else frame[id].iloc[:0])
-    decided, remarks = pipeline.prepare(census, plan, decisions, decided_rows(placed, plan, ids))
+    judged, rows = judge_given(decisions, given, id, plan, weight, [*levels, *plan.texts])
+    decisions = list(standing(judged).values())
+    given = recoded(given, decisions, rows)
+    census = census_of(given, id, levels, plan, previous, weight)
+    check_amounts(census, plan)
+    decided, remarks = pipeline.prepare(census, plan, decisions, rows)
+    remarks += remarks_on_stale(judged)
     doubts = cache(lambda: pipeline.doubt(decided))
     needed = pipeline.needs_doubts(plan)
     _warn(remarks + (remarks_on(census, doubts()) if needed else []))
     edited = pipeline.edit(decided, doubts().cells if needed else None)
-    return Result(frame, id, edited, doubts, pipeline.complete(edited))
+    filled = pipeline.complete(edited)
+    return Result(given, id, AuditTables(edited, filled, doubts, decisions_table(judged)))

@@ -51,7 +51,8 @@ def domains_table(
     corrected = pc.equal(cells["method"], "thousands").fill_null(False).to_numpy()
     corrected = corrected | cells["corrected"].to_numpy()
     suspect = cells["suspect"].to_numpy()
-    records = census.roll_up(np.diff(census.bounds))
+    dropped = np.bincount(census.block_of(census.dropped), minlength=census.block_count)
+    records = census.roll_up(np.diff(census.bounds) - dropped)
     counts = {
         "records": records,
         "reported": reported,

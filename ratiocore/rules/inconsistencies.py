@@ -1,7 +1,7 @@
 """The completed records that still break a rule, each with the reason."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import chain
 
 import numpy as np
@@ -31,6 +31,10 @@ class Inconsistency:
     positions: Ints
     difference: Floats
     reason: str
+
+    def without(self, positions: Ints) -> "Inconsistency":
+        kept = ~np.isin(self.positions, positions)
+        return replace(self, positions=self.positions[kept], difference=self.difference[kept])
 
 
 def _broken(records: RuledRecords, conflicts: list[Conflict]) -> Iterator[Inconsistency]:
@@ -74,7 +78,8 @@ def find_inconsistencies(
         reported = RuledRecords.of(census, plan, system, chunk)
         completed = reported.filled(imputed)
         found = chain(_broken(completed, conflicts), _needless(reported, completed))
-        return [each for each in found if len(each.positions)]
+        standing = (each.without(census.dropped) for each in found)
+        return [each for each in standing if len(each.positions)]
 
     found = chain.from_iterable(on_all_cores(among, in_chunks(census, system)))
     return sorted(found, key=lambda each: (each.rule, each.reason))

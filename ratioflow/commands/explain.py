@@ -15,17 +15,18 @@ def command(
     as_json: Json = False,
 ) -> None:
     """Say how a record's values, or a domain's fits, came about."""
-    from ratioflow.audit.read.explain_fit import explain_domain
-    from ratioflow.audit.read.explain_record import explain_record
+    from ratiocore.explaining.domain import explain_domain
+    from ratiocore.explaining.record import explain_record
+    from ratioflow.audit.read.account import RunAccount
     from ratioflow.audit.store.runs import Run
     from ratioflow.terminal import Printer, print_json
 
-    if id is not None and domain is None:
-        lines = explain_record(Run.open(run), id)
-    elif domain is not None and id is None:
-        lines = explain_domain(Run.open(run), domain)
-    else:
+    if (id is None) == (domain is None):
         raise InputError("Give a record's id, or --domain LEVEL:CODE, but not both.")
+    opened = Run.open(run)
+    with opened.connect() as connection:
+        account = RunAccount(opened, connection)
+        lines = explain_domain(account, domain or "") if id is None else explain_record(account, id)
     if as_json:
         return print_json({"explanation": lines})
     printer = Printer()

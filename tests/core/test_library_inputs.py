@@ -21,13 +21,13 @@ def impute(frame=None, **changes):
 @pytest.mark.parametrize(
     ("changes", "words"),
     [
-        ({"frame": pa.table(census())}, "^The frame must be a pandas DataFrame with one row of"),
+        ({"frame": census().to_dict()}, "^The frame must be a pandas DataFrame with one row of"),
         ({"previous": "last.csv"}, "`previous` must be a pandas DataFrame"),
         ({"levels": ["group", "division"]}, "division is coarser than group"),
         ({"levels": {"division", "group"}}, "a list of columns"),
         ({"levels": None}, "a list of columns"),
         ({"levels": ["id"]}, "is the id"),
-        ({"id": ["id"]}, "by its name, not as a list"),
+        ({"id": [["id"]]}, "by its name, not as a list"),
         ({"weight": census().employees}, "by its name, not as a Series"),
         ({"targets": ["sales"]}, "maps each target"),
         ({"targets": {"sales": {"by": ["salary"], "ratio": False}}}, "cannot be true or false"),

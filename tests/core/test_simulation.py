@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 import ratiocore
 from ratiocore import pipeline
 from ratiocore.library.frames import census_of
+from ratiocore.library.given import Given
 from ratiocore.methods.registry import methods
 from ratiocore.pipeline import Prepared
 from ratiocore.settings.plan import Plan
@@ -48,7 +49,7 @@ class Simulation:
         self, frame, target=(), levels=LEVELS, weight=None, balance=(), doubting=False, **design
     ):
         plan = Plan(impute=[{"target": "y", "by": ["x", "staff"], **dict(target)}], balance=balance)
-        census = census_of(frame, "id", levels, plan, weight=weight)
+        census = census_of(Given(frame, ""), ["id"], levels, plan, weight=weight)
         prepared = Prepared(plan, census, [])
         prepared = pipeline.edit(prepared, pipeline.doubt(prepared).cells if doubting else None)
         census = prepared.census

@@ -1,5 +1,6 @@
 """Rules, doubts, corrections and calls, through the commands."""
 
+import re
 import shutil
 import tomllib
 
@@ -108,7 +109,7 @@ def test_with_corrections_every_record_passes_and_the_originals_are_kept(ratiofl
     assert ratioflow("verify", corrected).code == 0
 
 
-def test_the_library_gives_the_same_bits(corrected):
+def test_the_library_gives_the_same_bits_and_explanations(ratioflow, corrected):
     settings = tomllib.loads(CORRECTING)
     result = ratiocore.impute(
         delivery(),
@@ -122,6 +123,18 @@ def test_the_library_gives_the_same_bits(corrected):
         own = getattr(result, table)
         stored = query(corrected, f"FROM {table}")[own.columns]
         pd.testing.assert_frame_equal(stored, own, check_exact=True, check_dtype=False)
+    asked = [
+        (["00001"], {"id": "00001"}),
+        (["00120"], {"id": "00120"}),
+        (["00070"], {"id": "00070"}),
+    ]
+    asked += [([id], {"id": id}) for id in query(corrected, "FROM exclusions ORDER BY ALL").id[-2:]]
+    for arguments, keywords in [*asked, (["--domain", "all:all"], {"domain": "all:all"})]:
+        said = "\n".join(ratioflow("explain", corrected, *arguments, "--json").json["explanation"])
+        said = re.sub(rf"(,| in) run {corrected.name}", "", said)
+        assert result.explain(**keywords) == said.replace("2:0", "division:0").replace(
+            "3:0", "group:0"
+        )
 
 
 def test_explain_weighs_the_readings(ratioflow, left):

@@ -5,8 +5,8 @@ from itertools import groupby
 from math import exp
 from operator import itemgetter
 
+from ratiocore.explaining.account import Row
 from ratiocore.wording import figure
-from ratioflow.audit.read.explain_fit import Row
 
 PARTS = {
     "log_prior": "such errors are {} times as common",

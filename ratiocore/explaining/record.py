@@ -8,16 +8,16 @@ from math import inf
 from operator import itemgetter
 
 from ratiocore.errors import InputError
-from ratiocore.names import ALL, REPLACING, carried_for
+from ratiocore.explaining.account import Account, Row, label
+from ratiocore.explaining.doubts import doubt_sentence, reading_lines
+from ratiocore.explaining.fits import fit_sentences, shortage
+from ratiocore.names import REPLACING, carried_for, code_column
 from ratiocore.results.steps import Action
 from ratiocore.wording import count, figure
-from ratioflow.audit.read.explain_doubts import doubt_sentence, reading_lines
-from ratioflow.audit.read.explain_fit import Row, fit_sentences, label, shortage
-from ratioflow.audit.store.runs import Run, rows
-from ratioflow.audit.store.views import code_column
-from ratioflow.intake.database import Connection, literal
 
 EDITS = {
+    "answer": "The business answered",
+    "confirm": "It was confirmed",
     "set": "An analyst set it",
     "impute": "An analyst had it imputed again",
     "bar": "An analyst barred it from donating",
@@ -46,39 +46,38 @@ def _arithmetic(step: Row, before: float | None) -> str:
 
 @dataclass
 class Record:
-    run: Run
-    connection: Connection
+    account: Account
     inputs: Row
 
-    def own(self, table: str, order: str = "ALL") -> list[Row]:
-        return rows(
-            self.connection, f"FROM {table} WHERE row = {self.inputs['__row']} ORDER BY {order}"
-        )
+    def own(self, table: str, *order: str) -> list[Row]:
+        rows = self.account.rows(table, row=self.inputs["__row"])
+        return sorted(rows, key=lambda row: [(row[key] is None, row[key]) for key in order])
 
     @cached_property
     def domains(self) -> list[str]:
         """As LEVEL:CODE, coarsest first."""
-        levels = enumerate([ALL, *self.run.settings.level_names])
+        levels = enumerate(self.account.levels)
         codes = {level: self.inputs[code_column(place)] for place, level in levels}
         return [f"{level}:{code}" for level, code in codes.items() if code is not None]
 
     @cached_property
     def fits(self) -> list[Row]:
         """Those of the record's domains, finest first."""
-        labels = f"[{', '.join(map(literal, self.domains))}]"
-        place = f"list_position({labels}, level || ':' || domain)"
-        return rows(self.connection, f"FROM fits WHERE {place} > 0 ORDER BY {place} DESC")
+        places = (domain.split(":", 1) for domain in reversed(self.domains))
+        return [
+            f for level, code in places for f in self.account.rows("fits", level=level, domain=code)
+        ]
 
     def search(self, cell: Row) -> Iterator[str]:
         """The predictors and levels that were passed over, and the fit that was taken."""
-        for predictor in self.run.settings.targets[cell["target"]].within(self.domains).by:
+        for predictor in self.account.plan.targets[cell["target"]].within(self.domains).by:
             chosen = predictor == cell["predictor"]
             x = cell["predictor_value"] if chosen else self.inputs[predictor]
             if chosen and x != self.inputs[predictor]:
                 how = "deduced" if self.inputs[predictor] is None else "likely"
                 yield f"{predictor} predicts with its {how} value, {figure(x)}."
-            key = cell["run_id"], cell["target"], predictor
-            fits = [f for f in self.fits if (f["run_id"], f["target"], f["predictor"]) == key]
+            key = cell.get("run_id"), cell["target"], predictor
+            fits = [f for f in self.fits if (f.get("run_id"), f["target"], f["predictor"]) == key]
             if x is None or x < 0 or (x == 0 and not chosen):
                 state = "not reported" if x is None else f"{figure(x)}, not positive"
                 yield f"{predictor} was passed over: it is {state}."
@@ -100,7 +99,7 @@ class Record:
                 f"{label(fit)}, {fit['zero_x_zeros']:,} have {fit['target']} 0, so the ratio is 0."
             )
             return
-        yield from fit_sentences(self.run, fit)
+        yield from fit_sentences(self.account.plan, fit)
         if fit["large_ratio"] is not None:
             side = "above" if x > fit["fence_x"] else "inside"
             yield f"The record's {fit['predictor']}, {figure(x)}, is {side} that fence."
@@ -117,9 +116,9 @@ class Record:
 
     def gap(self, cell: Row) -> Iterator[str]:
         if cell["value"] is None and cell["reason"].startswith("domain failed"):
-            here = f"level || ':' || domain = {literal(self.domains[-1])}"
-            query = f"SELECT error FROM domains WHERE {here} AND target = {literal(cell['target'])}"
-            yield f"{self.domains[-1]}: {rows(self.connection, query)[0]['error']}"
+            level, code = self.domains[-1].split(":", 1)
+            [domain] = self.account.rows("domains", level=level, domain=code, target=cell["target"])
+            yield f"{self.domains[-1]}: {domain['error']}"
         elif cell["ratio"] is not None or cell["value"] is None or cell["method"] == "last resort":
             yield from self.search(cell)
         if cell["domain"] is not None and cell["ratio"] is None:
@@ -135,19 +134,20 @@ class Record:
 
     def remarks(self) -> Iterator[tuple[str, str]]:
         """What is known of reported values, by column."""
-        for cell in self.own("originals"):
+        for cell in self.own("originals", "column"):
             yield cell["column"], f"The extract has '{cell['text']}', which is {cell['problem']}."
-        for doubt in self.own("doubts"):
+        for doubt in self.own("doubts", "column"):
             yield doubt["column"], doubt_sentence(doubt)
-        for edit in self.own("edits"):
+        for edit in self.own("edits", "column", "operation"):
             if edit["operation"] == "doubt":
                 instead = f"{figure(edit['value'])} predicts in its place"
                 yield edit["column"], f"It stays, but does not donate, and {instead}."
                 continue
             original = "a gap" if edit["original"] is None else figure(edit["original"])
             yield edit["column"], f"It was {original}. {EDITS[edit['operation']]}: {edit['reason']}"
-        coarsest_first = "list_position((SELECT levels FROM run), level), domain"
-        excluded = self.own("exclusions", f"target, predictor, reason, {coarsest_first}")
+        excluded = self.own("exclusions", "domain")
+        excluded.sort(key=lambda row: self.account.levels.index(row["level"]))
+        excluded.sort(key=itemgetter("target", "predictor", "reason"))
         for (target, x, why), fits in groupby(
             excluded, itemgetter("target", "predictor", "reason")
         ):
@@ -157,7 +157,7 @@ class Record:
 
 def _headline(record: Record, column: str, cell: Row | None) -> str:
     if cell is None and record.inputs[column] is None:
-        target = record.run.settings.targets.get(column)
+        target = record.account.plan.targets.get(column)
         return (
             f"{column} does not apply: {target.applies_if} is false."
             if target
@@ -173,28 +173,41 @@ def _headline(record: Record, column: str, cell: Row | None) -> str:
     if cell["value"] is None:
         return f"{column} stays a gap: {cell['reason']}."
     how = "corrected to" if cell["corrected"] else "imputed as"
-    return f"{column} is {how} {figure(cell['value'])} ({cell['method']}, run {cell['run_id']})."
+    origin = f", run {cell['run_id']}" if "run_id" in cell else ""
+    return f"{column} is {how} {figure(cell['value'])} ({cell['method']}{origin})."
 
 
-def explain_record(run: Run, id: str) -> list[str]:
-    with run.connect() as connection:
-        found = rows(connection, f"FROM inputs WHERE __id = {literal(id.strip())}")
-        if not found:
-            raise InputError(f"Run {run.id} has no record '{id}'. Ids are text: 007 is not 7.")
-        record = Record(run, connection, found[0])
-        cells = {cell["target"]: cell for cell in record.own("imputations")}
-        remarks = list(record.remarks())
-        lines = [f"Record {id} is in {', '.join(record.domains[1:]) or 'no domain below all'}."]
-        for column in dict.fromkeys([*run.settings.targets, *(column for column, _ in remarks)]):
-            details = [text for about, text in remarks if about == column]
-            details += record.gap(cells[column]) if column in cells else []
-            lines += ["", _headline(record, column, cells.get(column))]
-            lines += [f"  {sentence}" for sentence in details]
-        if readings := record.own("readings", 'reading, "column"'):
-            lines += ["", *reading_lines(readings)]
-        for broken in record.own("inconsistencies"):
-            off = broken["difference"]
-            verdict = "cannot be checked, for a gap" if off is None else f"is off by {figure(off)}"
-            why = f": {broken['reason']}" if broken["reason"] and off is not None else ""
-            lines += ["", f"The rule {broken['rule']} {verdict}{why}."]
-        return lines
+def _decision_sentence(decision: Row) -> str:
+    what = " ".join(filter(None, [decision["action"], decision["column"], decision["value"]]))
+    who = "".join(f" {key} {decision[key]}" for key in ("by", "at") if decision[key])
+    if decision["status"] == "stale":
+        change = f"it was about {decision['was']}, and the extract now has {decision['found']}"
+        return f"The decision '{what}'{who} is stale, and was not applied: {change}."
+    return f"The decision '{what}'{who} was applied: {decision['reason']}"
+
+
+def explain_record(account: Account, id: str) -> list[str]:
+    if not (found := account.rows("inputs", __id=id.strip())):
+        whose = f"Run {account.run_id}" if account.run_id else "The frame"
+        raise InputError(f"{whose} has no record '{id}'. Ids are text: 007 is not 7.")
+    record = Record(account, found[0])
+    lines = [f"Record {id} is in {', '.join(record.domains[1:]) or 'no domain below all'}."]
+    decisions = account.rows("decisions", id=id.strip())
+    lines += map(_decision_sentence, decisions)
+    if any(decision["action"] == "drop" for decision in decisions):
+        return [*lines, "It is no business, and counts in no total."]
+    cells = {cell["target"]: cell for cell in record.own("imputations")}
+    remarks = list(record.remarks())
+    for column in dict.fromkeys([*account.plan.targets, *(column for column, _ in remarks)]):
+        details = [text for about, text in remarks if about == column]
+        details += record.gap(cells[column]) if column in cells else []
+        lines += ["", _headline(record, column, cells.get(column))]
+        lines += [f"  {sentence}" for sentence in details]
+    if readings := record.own("readings", "reading", "column"):
+        lines += ["", *reading_lines(readings)]
+    for broken in record.own("inconsistencies", "rule"):
+        off = broken["difference"]
+        verdict = "cannot be checked, for a gap" if off is None else f"is off by {figure(off)}"
+        why = f": {broken['reason']}" if broken["reason"] and off is not None else ""
+        lines += ["", f"The rule {broken['rule']} {verdict}{why}."]
+    return lines

@@ -1,0 +1,69 @@
+"""Decisions and the loaded records: what each decided cell holds, and the new codes."""
+
+from collections.abc import Mapping
+from math import nan
+from pathlib import Path
+
+from ratiocore.census.decisions import Cell
+from ratiocore.census.edits import Decision
+from ratioflow.intake.config.document import Config
+from ratioflow.intake.database import Connection, column_types, literal, name
+from ratioflow.intake.load.ingest import read_lookups
+from ratioflow.intake.load.levels import level_codes
+from ratioflow.intake.sources.extract import Extract
+
+
+def cells_found(
+    connection: Connection, id: str, decisions: Mapping[str, Decision]
+) -> dict[str, Cell]:
+    """By the decisions' keys. One is left out if the records lack its id, or its column."""
+    kinds = column_types(connection, "records")
+    readable = {
+        place: decision
+        for place, decision in decisions.items()
+        if decision.action == "drop"
+        or kinds.get(decision.column) == ("VARCHAR" if decision.action == "recode" else "DOUBLE")
+    }
+    if not readable:
+        return {}
+    columns = [*dict.fromkeys([id, *(d.column for d in readable.values() if d.action != "drop")])]
+    wanted = ", ".join(map(literal, {decision.id for decision in readable.values()}))
+    query = f"SELECT {', '.join(map(name, columns))} FROM records WHERE {name(id)} IN ({wanted})"
+    records = {
+        row[0]: dict(zip(columns, row, strict=True)) for row in connection.execute(query).fetchall()
+    }
+    cells = {place: records[d.id].get(d.column) for place, d in readable.items() if d.id in records}
+    return {place: nan if cell is None else cell for place, cell in cells.items()}
+
+
+def recode(
+    connection: Connection,
+    config: Config,
+    extract: Extract,
+    decisions: list[Decision],
+    scratch: Path,
+) -> None:
+    """Show the new codes in `records`, and the levels that follow from them."""
+    id, new = name(config.settings.extract.id), dict[str, dict[str, str]]()
+    for decision in decisions:
+        if decision.action == "recode":
+            new.setdefault(decision.column, {})[decision.id] = str(decision.value)
+    if not new:
+        return
+    columns = {}
+    for column, codes in new.items():
+        # A cast to ENUM is a hash lookup that, unlike a join, keeps the records in order.
+        ids, texts = (", ".join(map(literal, each)) for each in (codes, codes.values()))
+        found = f"[{texts}][enum_code(try_cast({id} AS ENUM({ids})))::BIGINT + 1]"
+        columns[column] = f"coalesce({found}, {name(column)})"
+    sources = {column: columns.get(column, name(column)) for column in extract.columns}
+    lookups = read_lookups(config, scratch)
+    for level in config.settings.level:
+        for title, sql in level_codes(level, sources, lookups.get(level.name)).items():
+            if not new.keys().isdisjoint([level.column, *level.cross]):
+                columns[extract.levels[title]] = sql
+    changed = ", ".join(f"{sql} AS {name(column)}" for column, sql in columns.items())
+    connection.execute("ALTER VIEW records RENAME TO records_before_recoding")
+    connection.execute(
+        f"CREATE VIEW records AS SELECT * REPLACE ({changed}) FROM records_before_recoding"
+    )

@@ -1,0 +1,1 @@
+"""How a record's values, or a domain's fits, came about, for a run and the library alike."""
