@@ -115,12 +115,13 @@ def loaded(
     records_before: int = 0,
     period: str | None = None,
     runs: Mapping[str, Run] | None = None,
+    parent: Path | None = None,
 ) -> Iterator[Staging]:
     """A validated census: the extract, or of several periods the named or else the newest."""
     files = delivery.whole_files(config)
     if not config.settings.extract.period:
         with staged(out, config) as staging:
-            stages.load(staging, files, clock, records_before)
+            stages.load(staging, files, clock, records_before, parent)
             yield staging
         return
     with series(out, config, files, runs or {}) as whole:

@@ -45,7 +45,7 @@ def _redo(
         alike = [run for run in runs if run.manifest.period == period]
         expected = 0 if accept_shrink else max(parent.manifest.records, records_to_expect(alike))
         staging = held.enter_context(
-            loaded(out, config, clock, expected, period, current_runs(runs))
+            loaded(out, config, clock, expected, period, current_runs(runs), parent.folder)
         )
         with clock.stage("compare"):
             redone = find_scope(staging, parent.folder, domains, changed)

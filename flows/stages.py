@@ -18,16 +18,22 @@ def _never_compiled() -> bool:
     return cache is not None and not any(Path(cache).glob("*exclude_domains*.nbi"))
 
 
-def load(staging: Staging, files: list[Path], clock: Clock, records_before: int = 0) -> None:
+def load(
+    staging: Staging,
+    files: list[Path],
+    clock: Clock,
+    records_before: int = 0,
+    parent: Path | None = None,
+) -> None:
     """From the files to a validated census."""
-    examine(staging, ingest(staging, files, clock), clock, records_before)
+    examine(staging, ingest(staging, files, clock, parent), clock, records_before)
 
 
-def ingest(staging: Staging, files: list[Path], clock: Clock) -> int:
+def ingest(staging: Staging, files: list[Path], clock: Clock, parent: Path | None = None) -> int:
     """Gives the number of records."""
     check_methods(staging.config.settings)
     with clock.stage("ingest"):
-        return loading.ingest(staging, files)
+        return loading.ingest(staging, files, parent)
 
 
 def examine(staging: Staging, records: int, clock: Clock, records_before: int) -> None:

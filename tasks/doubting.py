@@ -2,6 +2,8 @@
 
 from pathlib import Path
 
+import numpy as np
+
 from ratiocore import pipeline
 from ratiocore.census.previous import own_ratios
 from ratiocore.doubts.of_plan import remarks_on
@@ -25,12 +27,14 @@ def doubt(staging: Staging, parent: Path | None = None) -> None:
     decided, ids = staging.get(slots.DECIDED), staging.get(slots.IDS)
     census, settings = decided.census, staging.config.settings
     doubts = pipeline.doubt(decided)
-    cells = doubts.cells
+    cells, redone = doubts.cells, None
     with staging.connect() as connection:
         if parent:
-            cells = with_kept_doubts(
-                connection, census, cells, Run.open(parent), staging.get(SCOPE)
-            )
+            scope = staging.get(SCOPE)
+            redone = np.zeros(len(census), bool)
+            redone[census.rows[np.repeat(scope.blocks(census), np.diff(census.bounds))]] = True
+            cells = with_kept_doubts(connection, census, cells, Run.open(parent), scope, redone)
+        staging.put(slots.REDONE, redone)
         prepared = pipeline.edit(decided, cells)
         staging.put(slots.PREPARED, prepared)
         staging.put(slots.DOUBTS, cells)

@@ -8,6 +8,7 @@ from ratiocore.methods.fitting import ConfiguredTarget
 from ratiocore.methods.tables import fits_table
 from ratiocore.results.tables import imputations_table, later_steps_table, repeated
 from ratiocore.rules.inconsistencies import find_inconsistencies, inconsistencies_table
+from ratioflow.audit.rerun.inheritance import CELLS
 from ratioflow.audit.store import slots
 from ratioflow.audit.store.staging import Staging
 from ratioflow.audit.store.tables import stamped
@@ -21,6 +22,8 @@ def _at_level(staging: Staging, target: str, level: str) -> tuple[ConfiguredTarg
 
 
 def _keep_table(staging: Staging, table: str, target: str, rows: pa.Table) -> None:
+    if table in CELLS and (redone := staging.get(slots.REDONE)) is not None:
+        rows = rows.filter(redone[rows["row"].to_numpy()])
     part = stamped(rows, staging.get(slots.IDS), staging.run_id)
     staging.put(slots.TABLE_PART, part, table, target)
 

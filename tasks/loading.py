@@ -10,8 +10,9 @@ from ratiocore.census.decisions import decisions_table, judge, remarks_on_stale,
 from ratiocore.errors import InputError
 from ratiocore.names import CHANGING
 from ratioflow.audit.rerun.decided import with_known_values
+from ratioflow.audit.rerun.reloading import copy_if_unchanged, note_loading, strip_copy
 from ratioflow.audit.store import slots
-from ratioflow.audit.store.runs import VALIDATION, runs_in
+from ratioflow.audit.store.runs import VALIDATION, Run, runs_in
 from ratioflow.audit.store.staging import Slot, Staging
 from ratioflow.audit.store.tables import write
 from ratioflow.expectations.findings import Finding
@@ -46,6 +47,7 @@ def start_draft(staging: Staging) -> None:
     for left in staging.draft.iterdir():  # by an earlier attempt
         left.unlink()
     staging.create_database()
+    staging.put(slots.IS_COPY, False)
     staging.put(slots.SIDE_INPUTS, delivery.side_inputs(staging.config))
     staging.put(slots.DECISIONS, read_decisions(staging.config, staging.scratch))
 
@@ -80,11 +82,18 @@ def decide_on(staging: Staging, connection: Connection, extract: Extract) -> Ext
 
 
 @stage("ingest")
-def ingest(staging: Staging, files: list[Path]) -> int:
-    """Gives the number of records."""
+def ingest(staging: Staging, files: list[Path], parent: Path | None = None) -> int:
+    """Gives the number of records. `parent` is that of a rerun."""
     start_draft(staging)
+    config = staging.config
+    copied = parent and copy_if_unchanged(config, files, Run.open(parent), staging.draft)
+    staging.put(slots.IS_COPY, bool(copied))
     with staging.connect() as connection:
-        extract = decide_on(staging, connection, load_extract(staging, files, connection))
+        if copied:
+            strip_copy(connection)
+        extract = copied or load_extract(staging, files, connection)
+        note_loading(config, extract, staging.draft)
+        extract = decide_on(staging, connection, extract)
     staging.put(slots.EXTRACT, extract)
     return extract.rows
 

@@ -1,7 +1,7 @@
 """Tasks that turn the staged results into a run."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -13,7 +13,7 @@ from ratiocore.doubts.calls import Cells, call_tables
 from ratiocore.doubts.stakes import stakes_of, with_expected_errors
 from ratiocore.errors import InputError
 from ratiocore.results.totals import domains_table
-from ratioflow.audit.rerun.inheritance import inherit
+from ratioflow.audit.rerun.inheritance import CELLS, keep_cells, keep_fits
 from ratioflow.audit.rerun.scope import Scope, rerun_scope
 from ratioflow.audit.store import folder, slots
 from ratioflow.audit.store.runs import CONFIGURATION, FORMAT_VERSION, SETTINGS, Manifest, Run
@@ -25,6 +25,10 @@ from ratioflow.intake.database import Connection, arrow, literal
 from ratioflow.tasks.stage import stage
 
 SCOPE = Slot[Scope]("scope")
+
+SUMMED = """row, value, method, predictor, predictor_value, borrowed, suspect, original, corrected,
+    own_error, shared_error, run_id"""
+"""The columns of `imputations` that the totals and the calls rest on."""
 
 
 @dataclass(frozen=True)
@@ -43,12 +47,19 @@ def find_scope(staging: Staging, parent: Path, named: Sequence[str], changed: bo
     failed = staging.get(slots.FAILED_VALIDATION).values()
     failing = {census.label(domain) for domains in failed for domain in domains}
     with staging.connect(ample=True) as connection:
-        scope = rerun_scope(connection, census, settings, Run.open(parent), named, failing, changed)
+        run = Run.open(parent)
+        same = (
+            staging.get(slots.IS_COPY),
+            staging.get(slots.SIDE_INPUTS) == run.manifest.side_inputs,
+        )
+        scope = rerun_scope(connection, census, settings, run, named, failing, changed, *same)
     staging.put(SCOPE, scope)
     return len(scope.domains)
 
 
-def _write_results(connection: Connection, staging: Staging) -> None:
+def _write_results(
+    connection: Connection, staging: Staging, adding_to: Collection[str] = ()
+) -> None:
     plan = staging.config.settings
     holders = {table: list(plan.targets) for table in ("imputations", "later_steps", "fits")}
     holders["inconsistencies"] = [group[0] for group in plan.groups]
@@ -57,9 +68,8 @@ def _write_results(connection: Connection, staging: Staging) -> None:
         for model in staging.get(slots.MODEL_NAMES, target):
             models.setdefault(model, []).append(target)
     for table, targets in (holders | models).items():
-        write(
-            connection, table, (staging.get(slots.TABLE_PART, table, target) for target in targets)
-        )
+        parts = (staging.get(slots.TABLE_PART, table, target) for target in targets)
+        write(connection, table, parts, append=table in adding_to)
     write(connection, "models", [pa.table({"name": pa.array(list(models), pa.string())})])
 
 
@@ -73,8 +83,9 @@ def _final_cells(connection: Connection, staging: Staging, is_rerun: bool) -> Ce
         }
     places, found = staging.get(slots.PREPARED).census.positions_of(slice(None)), {}
     for target in targets:
-        query = f"SELECT * EXCLUDE (id) FROM imputations WHERE target = {literal(target)}"
-        cells = arrow(connection, query)
+        cells = arrow(
+            connection, f"SELECT {SUMMED} FROM imputations WHERE target = {literal(target)}"
+        )
         positions = places[cells["row"].to_numpy()]
         found[target] = np.sort(positions), cells.take(np.argsort(positions))
     return found
@@ -124,10 +135,16 @@ def tabulate(staging: Staging, origin: Origin) -> None:
     redone, lineage = staging.get(SCOPE).domains if parent else [], _lineage(parent)
     with staging.connect(ample=parent is not None) as connection:
         if parent:
-            _write_results(connection, staging)
-            levels = [level.name for level in staging.get(slots.PREPARED).census.levels]
-            inherit(connection, parent, staging.get(SCOPE), levels, staging.run_id)
-            summed = _sum_up(staging, _final_cells(connection, staging, True), {*redone})
+            census, scope = staging.get(slots.PREPARED).census, staging.get(SCOPE)
+            rows = staging.get(slots.REDONE)
+            assert rows is not None
+            keep_cells(connection, parent, scope, rows)
+            _write_results(connection, staging, adding_to=CELLS)
+            cells = _final_cells(connection, staging, True)
+            _, summed = side_by_side(
+                lambda: keep_fits(connection, parent, scope, census, cells, staging.run_id),
+                lambda: _sum_up(staging, cells, {*redone}),
+            )
         else:
             _, summed = side_by_side(
                 lambda: _write_results(connection, staging),

@@ -3,16 +3,20 @@
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 
+from ratiocore.arrays import Flags
 from ratiocore.census.records import Census
-from ratiocore.names import code_column
+from ratiocore.doubts.calls import Cells
+from ratiocore.results.tables import domain_columns, repeated
 from ratioflow.audit.read.changes import attach
 from ratioflow.audit.rerun.scope import Scope
 from ratioflow.audit.store.migration import as_today
 from ratioflow.audit.store.runs import Run
 from ratioflow.intake.database import Connection, literal, name
 
-BY_RECORD = ["imputations", "later_steps", "inconsistencies", "doubts", "readings"]
+CELLS = ["imputations", "later_steps", "inconsistencies"]
+"""The tables to which the mapped tasks add only the rows of the redone records."""
 
 
 def _old(parent: Run, table: str) -> str:
@@ -23,45 +27,64 @@ def _model_tables(connection: Connection) -> list[str]:
     return [table for (table,) in connection.execute("SELECT name FROM old.models").fetchall()]
 
 
-def with_kept_doubts(
-    connection: Connection, census: Census, cells: pd.DataFrame, parent: Run, scope: Scope
-) -> pd.DataFrame:
-    """The doubted cells inside the scope, and the parent's outside it."""
+def _kept(parent: Run, table: str, scope: Scope) -> str:
+    """A query for the parent's rows about the records outside `redone`, with today's `row`."""
+    rows = _old(parent, table)
+    if not scope.same_rows:
+        rows = f"(SELECT o.* REPLACE (__row AS row) FROM {rows} o JOIN inputs ON __id = o.id)"
+    return f"FROM {rows} ANTI JOIN redone USING (row)"
+
+
+def _open(connection: Connection, parent: Run, redone: Flags) -> None:
     attach(connection, parent.database)
-    connection.register("scope", pa.table({"label": scope.domains}))
-    kept = connection.execute(f"""
-        SELECT d.* REPLACE (__row AS row) FROM {_old(parent, "doubts")} d JOIN inputs ON __id = id
-        WHERE __level || ':' || __domain NOT IN (FROM scope)""").df()
+    connection.register("redone", pa.table({"row": np.flatnonzero(redone)}))
+
+
+def with_kept_doubts(
+    connection: Connection,
+    census: Census,
+    cells: pd.DataFrame,
+    parent: Run,
+    scope: Scope,
+    redone: Flags,
+) -> pd.DataFrame:
+    """The doubted cells of the redone rows, and the parent's of the others."""
+    _open(connection, parent, redone)
+    kept = connection.execute(_kept(parent, "doubts", scope)).df()
     connection.execute("DETACH old")
     kept["position"] = census.positions_of(kept["row"].to_numpy())
-    redone = np.isin([*map(census.label, census.finest)], scope.domains)
-    own = cells[redone[census.block_of(cells["position"].to_numpy())]]
+    own = cells[redone[census.rows[cells["position"].to_numpy()]]]
     return pd.concat([own, kept[cells.columns]]).sort_values(["position", "column"])
 
 
-def _keep_cells(connection: Connection, parent: Run) -> None:
-    for table in BY_RECORD:
-        connection.execute(f"""
-            CREATE OR REPLACE TABLE {table} AS
-            FROM {table} ANTI JOIN kept USING (row) UNION ALL BY NAME
-            SELECT o.* REPLACE (k.row AS row) FROM {_old(parent, table)} o
-            JOIN kept k ON k.id = o.id ORDER BY ALL""")
+def keep_cells(connection: Connection, parent: Run, scope: Scope, redone: Flags) -> None:
+    """Give the tables about records the parent's rows outside the scope."""
+    _open(connection, parent, redone)
+    for table in ("doubts", "readings"):
+        connection.execute(f"""CREATE OR REPLACE TABLE {table} AS
+            FROM {table} SEMI JOIN redone USING (row)
+            UNION ALL BY NAME {_kept(parent, table, scope)} ORDER BY ALL""")
+    for table in CELLS:
+        if scope.same_rows:  # the database is a copy of the parent's
+            connection.execute(f"DELETE FROM {table} WHERE row IN (FROM redone)")
+        else:
+            connection.execute(f"CREATE OR REPLACE TABLE {table} AS {_kept(parent, table, scope)}")
 
 
-def _keep_fits(connection: Connection, levels: list[str], run_id: str) -> None:
-    """Every fit that a kept cell used or passed over: those of its own domains, in its own run."""
-    domains = " UNION ".join(
-        f"SELECT run_id, target, {literal(level)} AS level, {code_column(n)} AS domain FROM cited"
-        for n, level in enumerate(levels)
-    )
-    connection.execute(f"""
-        CREATE OR REPLACE TEMP TABLE cited AS
-        SELECT DISTINCT c.run_id, c.target, {", ".join(map(code_column, range(len(levels))))}
-        FROM imputations c JOIN inputs ON __row = c.row WHERE c.run_id <> {literal(run_id)};
-        INSERT INTO fits BY NAME
-        FROM old.fits SEMI JOIN ({domains}) d USING (run_id, target, level, domain)
-            SEMI JOIN fits own USING (target, predictor)
-        ORDER BY ALL""")
+def _cited(census: Census, cells: Cells, run_id: str) -> pa.Table:
+    """The domains, at every level, of the cells that earlier runs made."""
+    parts = []
+    for target, (positions, table) in cells.items():
+        made = pa.table({"run_id": table["run_id"], "block": census.block_of(positions)})
+        made = made.group_by(["run_id", "block"]).aggregate([]).filter(pc.field("run_id") != run_id)
+        for level in census.levels:
+            domains = level.domain_of_block[made["block"].to_numpy()]
+            own = {"run_id": made["run_id"], "target": repeated(target, len(made))}
+            parts.append(pa.table(own | domain_columns(census, domains)))
+    return pa.concat_tables(parts)
+
+
+def _keep_models(connection: Connection) -> None:
     own = {table for (table,) in connection.execute("SELECT name FROM models").fetchall()}
     for table in _model_tables(connection):
         verb = (
@@ -81,27 +104,27 @@ def _keep_exclusions(connection: Connection, run_id: str) -> None:
         WITH carried AS (SELECT DISTINCT run_id FROM fits WHERE run_id <> {literal(run_id)})
         SELECT run_id, id FROM carried, changed
         UNION FROM old.revised SEMI JOIN carried USING (run_id)""")
-    connection.execute("""
+    # Without any such record, the view need not be worked out.
+    limit = "" if connection.execute("FROM revised LIMIT 1").fetchall() else "LIMIT 0"
+    connection.execute(f"""
         CREATE OR REPLACE TABLE revised_exclusions AS
         SELECT e.* REPLACE (i.__row AS row)
         FROM (FROM old.exclusions SEMI JOIN revised USING (run_id, id)
             SEMI JOIN fits USING (run_id, target, predictor, level, domain)) e
-        LEFT JOIN inputs i ON i.__id = e.id""")
+        LEFT JOIN inputs i ON i.__id = e.id {limit}""")
 
 
-def inherit(
-    connection: Connection, parent: Run, scope: Scope, levels: list[str], run_id: str
+def keep_fits(
+    connection: Connection, parent: Run, scope: Scope, census: Census, cells: Cells, run_id: str
 ) -> None:
-    """Replace this run's cells outside `scope` by the parent's, with all that accounts for them."""
-    attach(connection, parent.database)
-    connection.register("scope", pa.table({"label": scope.domains}))
+    """Every fit that a kept cell used or passed over, with all that accounts for it."""
+    connection.register("cited", _cited(census, cells, run_id))
     connection.register("changed", scope.changed)
-    tables = [*BY_RECORD, *(_old(parent, table) for table in BY_RECORD)]
-    results = " UNION ALL ".join(f"SELECT id FROM {table}" for table in tables)
     connection.execute(f"""
-        CREATE OR REPLACE TEMP TABLE kept AS SELECT __row AS row, __id AS id FROM inputs
-        WHERE __level || ':' || __domain NOT IN (FROM scope) AND __id IN ({results})""")
-    _keep_cells(connection, parent)
-    _keep_fits(connection, levels, run_id)
+        INSERT INTO fits BY NAME
+        FROM {_old(parent, "fits")} SEMI JOIN cited USING (run_id, target, level, domain)
+            SEMI JOIN fits own USING (target, predictor)
+        ORDER BY ALL""")
+    _keep_models(connection)
     _keep_exclusions(connection, run_id)
     connection.execute("DETACH old")

@@ -25,6 +25,10 @@ GATES = {"max_imputed_share", "max_unfilled_share"}
 class Scope:
     domains: list[str]
     changed: pa.Table  # the records that differ from the parent's
+    same_rows: bool  # each record stands in the same row as in the parent
+
+    def blocks(self, census: Census) -> Flags:
+        return np.isin([*map(census.label, census.finest)], self.domains)
 
 
 def _differ(old: Target, new: Target, previous_differs: bool) -> bool:
@@ -91,6 +95,8 @@ def rerun_scope(
     named: Sequence[str],
     failing: Collection[str],
     take_changed: bool,
+    same_rows: bool,
+    same_side_inputs: bool,
 ) -> Scope:
     """The failed and named domains, and if asked the changed. `failing` fail validation now."""
     attach(connection, parent.database)
@@ -99,7 +105,8 @@ def rerun_scope(
     for label in named:
         scope |= _labels(census, census.blocks_under(label))
 
-    changed = arrow(connection, changed_records(connection, settings.extract.id))
+    query = changed_records(connection, settings.extract.id)
+    changed = arrow(connection, query + " LIMIT 0" * (same_rows and same_side_inputs))
     connection.register("changed", changed)
     moved = _strings(connection, "SELECT DISTINCT unnest([old_label, new_label]) FROM changed")
     columns = _own_columns(connection, "records") ^ _own_columns(connection, "old.records")
@@ -121,4 +128,4 @@ def rerun_scope(
             f"There is nothing to redo: no domain of {parent.id} failed, and none has changed. "
             "Name one with --domain LEVEL:CODE."
         )
-    return Scope(sorted(scope), changed)
+    return Scope(sorted(scope), changed, same_rows)

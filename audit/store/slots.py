@@ -3,7 +3,7 @@
 import pandas as pd
 import pyarrow as pa
 
-from ratiocore.arrays import Floats, Ints, Rows
+from ratiocore.arrays import Flags, Floats, Ints, Rows
 from ratiocore.census.edits import Decision
 from ratiocore.errors import Remark
 from ratiocore.pipeline import Prepared
@@ -18,6 +18,8 @@ EXTRACT = Slot[Extract]("extract")
 SIDE_INPUTS = Slot[dict[str, str]]("side inputs")
 DECISIONS = Slot[dict[str, Decision]]("decisions")
 STALE = Slot[list[Remark]]("stale")
+IS_COPY = Slot[bool]("copy")  # the database began as the parent's, so the rows are the same
+REDONE = Slot[Flags | None]("redone")  # in a rerun, by row
 IDS = Slot[pa.ChunkedArray]("ids")
 DECIDED = Slot[Prepared]("decided")
 DOUBTS = Slot[pd.DataFrame]("doubts")

@@ -51,13 +51,16 @@ def _gathered(parts: Iterable[pa.Table]) -> Iterator[pa.Table]:
     yield pa.concat_tables(waiting, promote_options="permissive")
 
 
-def write(connection: Connection, table: str, parts: Iterable[pa.Table]) -> None:
-    statement = f"CREATE OR REPLACE TABLE {name(table)} AS"
+def write(
+    connection: Connection, table: str, parts: Iterable[pa.Table], append: bool = False
+) -> None:
+    insert = f"INSERT INTO {name(table)} BY NAME"
+    statement = insert if append else f"CREATE OR REPLACE TABLE {name(table)} AS"
     for part in _gathered(parts):
         connection.register("part", part)
         connection.execute(f"{statement} FROM part")
         connection.unregister("part")
-        statement = f"INSERT INTO {name(table)} BY NAME"
+        statement = insert
 
 
 def earlier_table(census: Census) -> pa.Table:
