@@ -22,13 +22,14 @@ from ratiocore.results.estimates import (
 from ratioflow.audit.read.export import Export, writer_of
 from ratioflow.audit.store.output import writing
 from ratioflow.audit.store.runs import Run
+from ratioflow.audit.store.views import DROPPED
 from ratioflow.intake.database import Connection, arrow, column_types, literal, name
 from ratioflow.intake.load.codes import BATCH, distinct_codes, places_among
 
 
 @dataclass(frozen=True)
 class _Records:
-    """Those of `completed`, in the order of their ids' hashes."""
+    """All of the extract's, in the order of their ids' hashes."""
 
     connection: Connection
     positions: Ints  # by row of the extract
@@ -54,12 +55,16 @@ def _rows_by_key(connection: Connection) -> Ints:
     return np.asarray(found["__row"].to_numpy().astype(np.int32)[sort_ids(found["__id"])[1]])
 
 
-def _codes(connection: Connection, by: Sequence[str], rows: Ints) -> tuple[pa.Table, Ints]:
-    """The domains' codes, and each row's domain. `rows` are all those that `completed` has."""
+def _codes(connection: Connection, by: Sequence[str], rows: Ints) -> tuple[pa.Table | None, Ints]:
+    """The domains' codes, and the domain of each of the extract's rows, in the order given."""
+    kept = np.ones(len(rows), bool)
+    kept[arrow(connection, f"FROM {DROPPED}")[0].to_numpy()] = False
+    if not by:
+        return None, (~kept[rows]).astype(np.int8)
     codes = distinct_codes(connection, "completed", by, MOST_DOMAINS + 1)
     check_domain_count(len(codes.table))
-    by_row = np.empty(rows.max() + 1, np.int32)
-    by_row[np.sort(rows)] = places_among(connection, codes)
+    by_row = np.full(len(rows), len(codes.table), np.int32)
+    by_row[kept] = places_among(connection, codes)
     return codes.table, by_row[rows]
 
 
@@ -79,7 +84,7 @@ def estimate(run: Run, by: Sequence[str]) -> Estimates:
     with run.connect() as connection:
         connection.execute(f"SET memory_limit = '{run.settings.run.ample_memory}'")
         rows = _rows_by_key(connection)
-        codes, domain = _codes(connection, by, rows) if by else (None, np.zeros(len(rows), np.int8))
+        codes, domain = _codes(connection, by, rows)
         positions = np.full(rows.max() + 1, len(rows), np.int32)
         positions[rows] = np.arange(len(rows))
         records, design = _Records(connection, positions, len(rows)), Design(None, None)

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from ratiocore.census.records import Census
+from ratiocore.library.given import Given
 from ratiocore.results.estimates import (
     Design,
     TargetValues,
@@ -17,17 +18,21 @@ from ratiocore.results.estimates import (
 
 
 def estimates_frame(
-    records: pd.DataFrame, by: str | Sequence[str], census: Census, targets: Iterable[TargetValues]
+    completed: Given, by: str | Sequence[str], census: Census, targets: Iterable[TargetValues]
 ) -> pd.DataFrame:
-    """`records` has the completed records, each at the row that the census gives it."""
     by = [by] if isinstance(by, str) else list(by)
-    check_columns(by, list(records.columns))
-    codes = records[by].take(census.rows).reset_index(drop=True)
-    domain = np.zeros(len(census), np.int64)
+    check_columns(by, completed.names)
+    codes = pd.DataFrame(
+        {column: completed[column].array for column in by}, pd.RangeIndex(len(completed))
+    )
+    numbers = np.zeros(len(codes), np.int64)
     if by:
-        domain = codes.groupby(by, dropna=False, observed=True).ngroup().to_numpy()
-    firsts = np.unique(domain, return_index=True)[1]
+        numbers = codes.groupby(by, dropna=False, observed=True).ngroup().to_numpy()
+    firsts = np.unique(numbers, return_index=True)[1]
     check_domain_count(len(firsts))
+    by_row = np.full(len(census), len(firsts))
+    by_row[np.delete(np.arange(len(census)), census.rows[census.dropped])] = numbers
+    domain = by_row[census.rows]
     found = estimates(domain, len(firsts), Design(census.weight, census.stratum), targets)
     for remark in found.remarks:
         warnings.warn(remark, stacklevel=3)

@@ -132,6 +132,7 @@ def impute(
     method: str = "ratio",
     previous: Table | Result | None = None,
     weight: str | None = None,
+    strata: Sequence[str] = (),
     balance: Sequence[Mapping[str, Any]] = (),
     rules: Sequence[Mapping[str, Any]] = (),
     errors: Mapping[str, Any] | None = None,
@@ -143,6 +144,7 @@ def impute(
     `levels` are columns of codes, coarsest first. Each target maps to its predictors, best first,
     or to the keys of an [[impute]] table, as in `{"by": ["sales"], "signed": True}`. `balance`,
     `rules`, `errors` and `thousands` take the keys of the configuration's tables of those names.
+    `weight` and `strata` are the columns of a sample's design.
     """
     given, id = Given(frame, "The frame"), _columns(id)
     given.require(id or [""])
@@ -170,12 +172,18 @@ def impute(
                 "no imputed value is passed in as a reported one."
             )
     levels = [levels] if isinstance(levels, str) else list(levels)
-    given.require([*levels, *plan.columns, *plan.texts, *([] if weight is None else [weight])])
+    strata = _columns(strata)
+    given.require(
+        [*levels, *strata, *plan.columns, *plan.texts, *([] if weight is None else [weight])]
+    )
 
-    judged, rows = judge_given(decisions, given, id, plan, weight, [*levels, *plan.texts])
+    judged, rows = judge_given(decisions, given, id, plan, weight, [*levels, *strata, *plan.texts])
     decisions = list(standing(judged).values())
     given = recoded(given, decisions, rows)
     census = census_of(given, id, levels, plan, previous, weight)
+    if strata:
+        stratum, _ = classify(len(given), [(str(column), given[column]) for column in strata])
+        census = replace(census, stratum=stratum[census.rows])
     check_amounts(census, plan)
     decided, remarks = pipeline.prepare(census, plan, decisions, rows)
     remarks += remarks_on_stale(judged)

@@ -16,9 +16,11 @@ from ratiocore.explaining.domain import explain_domain
 from ratiocore.explaining.record import explain_record
 from ratiocore.library.account import LibraryAccount
 from ratiocore.library.deciding import id_text
+from ratiocore.library.estimating import estimates_frame
 from ratiocore.library.given import Given, Table
 from ratiocore.library.tables import AuditTables
 from ratiocore.names import CHANGING, status_of
+from ratiocore.results.estimates import TargetValues
 
 STATUSES = ["reported", "imputed", "missing", "not_applicable", "corrected"]
 EXACT_INTEGERS = 2**53
@@ -110,6 +112,15 @@ class Result:
     def models(self) -> dict[str, Table]:
         """The tables of the methods that learn a model, by name."""
         return {name: self._for_caller(table) for name, table in self._tables.model_tables.items()}
+
+    def estimate(self, by: str | Sequence[str] = ()) -> Table:
+        """Each target's totals by any columns, with their sampling and imputation errors."""
+        census = self._tables.census
+        targets = (
+            TargetValues(t, census.amounts[t], *own) for t, own in self._tables.cells.items()
+        )
+        completed = Given(self.completed, "The completed frame")
+        return self._given.like(estimates_frame(completed, by, census, targets))
 
     def explain(self, id: Any = None, *, domain: str | None = None) -> str:
         """How a record's values came about; or the fits of a domain, given as LEVEL:CODE."""

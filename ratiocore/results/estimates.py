@@ -141,7 +141,11 @@ def _figures(
 def estimates(
     domain: Ints, domains: int, design: Design, targets: Iterable[TargetValues]
 ) -> Estimates:
-    """`domain` has each record's number, below `domains`. The table has `COLUMNS`."""
+    """`domain` has each record's number, below `domains`. The table has `COLUMNS`.
+
+    A dropped line has the number `domains`: it stays in the sample, but counts in no domain.
+    """
+    shown, domains = domains, domains + 1
     sample = None if design.weight is None else Sample.of(design.weight, design.stratum, domain)
     counts = {
         "records": np.bincount(domain, minlength=domains),
@@ -152,5 +156,5 @@ def estimates(
         | _figures(target, domain, domains, sample)
         for target in targets
     ]
-    table = pa.concat_tables(map(pa.table, parts)).select(COLUMNS)
+    table = pa.concat_tables(pa.table(part).slice(0, shown) for part in parts).select(COLUMNS)
     return Estimates(table, _remarks(sample, design.stratum is not None) if sample else [])

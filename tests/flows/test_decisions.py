@@ -75,12 +75,19 @@ def test_answers_count_as_reported_and_donate(ratioflow, answered):
     assert ratioflow("verify", answered).code == 0
 
 
-def test_a_dropped_line_is_gone_and_a_recoded_one_has_moved(answered):
+def test_a_dropped_line_is_gone_and_a_recoded_one_has_moved(ratioflow, answered):
     done = query(answered, "FROM completed").set_index("id")
     assert ("00020" in done.index, done.group["00003"]) == (False, "011")
     domains = query(answered, "FROM domains WHERE target = 'salary'").set_index("domain")
     assert list(domains.records[["all", "01", "011", "022"]]) == [399, 199, 99, 100]
     assert domains.total["all"] == pytest.approx(done.salary.sum())
+    file = answered.parents[1] / "estimates.csv"
+    assert (
+        ratioflow("estimate", answered, "--by", "group", "--to", file, "--accept", "a test").code
+        == 0
+    )
+    estimated = pd.read_csv(file).query("target == 'salary'")
+    assert list(estimated.total) == pytest.approx(list(done.groupby("group").salary.sum()))
 
 
 def test_a_late_return_makes_a_decision_stale_for_good(ratioflow, answered):
@@ -124,5 +131,6 @@ def test_the_library_takes_the_same_decisions():
     done = result.completed
     assert list(done.sales[[10, 2, 5]]) == [4321, *delivery().sales[[2, 5]]]
     assert (20 in done.index, done.group[3], done.sales_status[10]) == (False, "011", "reported")
+    assert list(result.estimate("group").records) == [99, 100, 100, 100]
     donors = result.fits.set_index("domain").donors
     assert (donors["011"], donors["022"]) == (91, 90)

@@ -187,8 +187,8 @@ def test_columns_named_like_those_of_the_audit_tables_pass_through_every_command
     for command in (
         ["diff", parent, child],
         ["explain", child, "00301"],
-        ["export", child, "--to", tmp_path / "out.csv"],
-        ["approve", child],
+        ["export", child, "--to", tmp_path / "out.csv", "--accept", "a test"],
+        ["approve", child, "--accept", "a test"],
     ):
         assert ratioflow(*command).code == 0
     assert f"It has been rerun: ratioflow status {child}" in ratioflow("status", parent).out
