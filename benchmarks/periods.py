@@ -35,7 +35,6 @@ FORWARD = 'by = ["previous.revenue", "register"]'
 VARIANTS = {
     "default": ("", FORWARD),
     "means": ("", f'{FORWARD}\nmethod = "means"'),
-    "default, min_donors = 3": ("", f"{FORWARD}\nmin_donors = 3"),
     "default, carry = 0": ("carry = 0", FORWARD),
 }
 KEYS = ["copy", "id", "period"]
@@ -76,7 +75,9 @@ def ratioflow(panel: pd.DataFrame, extract: str, impute: str) -> pd.Series:
         config = Path(folder) / "panel.toml"
         config.write_text(CONFIG.format(extract=extract, impute=impute))
         command = [sys.executable, "-m", "ratioflow", "run", str(config), "--json"]
-        ran = json.loads(subprocess.run(command, capture_output=True, check=True).stdout)
+        if (process := subprocess.run(command, capture_output=True, text=True)).returncode:
+            sys.exit(process.stderr)
+        ran = json.loads(process.stdout)
         months = []
         for period in ran["periods"]:
             with duckdb.connect(Path(period["folder"]) / "audit.duckdb", read_only=True) as run:
