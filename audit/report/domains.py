@@ -8,7 +8,7 @@ from markupsafe import Markup
 from ratioflow.audit.report.packing import as_shown, digits, packed
 from ratioflow.audit.report.samples import sample_points
 from ratioflow.audit.report.subject import Subject
-from ratioflow.intake.database import column_types, literal
+from ratioflow.intake.database import literal
 
 MOST_ROWS = 72_000
 """Of `domains` and `fits` together: 1,100 domains with 20 targets and 2 predictors each."""
@@ -52,9 +52,8 @@ def _choose_domains(subject: Subject, most: int) -> pa.Table:
 
 
 def _cells(subject: Subject) -> pa.Table:
-    known = column_types(subject.connection, "domains")
     figures = ["total", "imputed_total", "standard_error", "sampling_error", "expected_error"]
-    amounts = ", ".join(f"{as_shown(column)} AS {column}" for column in figures if column in known)
+    amounts = ", ".join(f"{as_shown(column)} AS {column}" for column in figures)
     return subject.connection.sql(f"""
         SELECT place, target, {", ".join(COUNTS)}, {amounts}, status, left(error, 400) AS error,
             {digits("imputed_share", 5)} AS share

@@ -25,14 +25,16 @@ def command(
     as_json: Json = False,
 ) -> None:
     """Write the completed records, or another audit table, to a file."""
-    from ratioflow.audit.read.export import export_table
+    from ratioflow.audit.read.export import export_table, refuse_partial, writer_of
     from ratioflow.audit.read.gate import pass_gate
     from ratioflow.audit.store.runs import Run
     from ratioflow.terminal import Printer, print_json
 
     opened = Run.open(run)
-    deliverable = opened.manifest.status == "complete" or allow_partial  # else that is said first
-    if table == "completed" and deliverable:
+    if table == "completed":
+        writer_of(to)  # nothing is logged as accepted that would be refused anyway
+        if not allow_partial:
+            refuse_partial(opened)
         pass_gate(opened, accept, f"export to {to.absolute()}")
     remark = export_table(opened, table, to, sdmx, allow_partial, verbatim)
     Printer(messages=True).line(

@@ -114,8 +114,15 @@ def test_every_jump_marks_its_record_on_a_plot_of_its_target(survey, opened):
 
 def test_a_weighted_total_does_not_pass_its_imputation_error_for_the_whole(survey, opened):
     page = opened(survey / "report.html")
-    assert "from sampling" in page.inner_text("#targets thead")
-    assert "from sampling" in page.inner_text("#domain-facts")
+    whole = query(survey, "FROM domains WHERE level = 'all' AND target = 'turnover'").iloc[0]
+    sampling, imputing = f"{whole.sampling_error:,.0f}", f"{whole.standard_error:,.0f}"
+    assert page.inner_text("#targets tr:has(th:text-is('turnover'))").split()[-2:] == [
+        sampling,
+        imputing,
+    ]
+    assert f"{sampling} from sampling, and {imputing} from imputing" in page.inner_text(
+        "#domain-facts"
+    )
 
 
 def test_nothing_is_cut_off_or_stacked_at_768_pixels(scattered, survey, opened):
