@@ -11,7 +11,7 @@ from markupsafe import Markup
 from ratioflow.audit.report.lists import LISTS, Listing
 from ratioflow.audit.report.packing import as_shown, packed
 from ratioflow.audit.report.subject import Row, Subject
-from ratioflow.audit.store.views import DECIDED, REPLACED
+from ratioflow.audit.store.views import CHANGED, DECIDED
 from ratioflow.intake.database import name
 
 MOST_AMOUNTS = 100_000
@@ -41,8 +41,8 @@ def _note_cells(subject: Subject, records: dict[int, Row]) -> None:
         f"""SELECT row, target AS "column", if(value IS NULL, 'unfilled', 'imputed') AS status,
             {as_shown("value")} AS value, if(suspect, suspicion, reason) AS remark
             FROM imputations""",
-        f"""SELECT row, "column", 'edited' AS status, {as_shown("original")} AS reported,
-            reason AS remark FROM edits WHERE {REPLACED} AND {DECIDED}""",
+        f"""SELECT row, "column", 'decided: ' || operation AS status, reason AS remark,
+            if({CHANGED}, {as_shown("original")}, NULL) AS reported FROM edits WHERE {DECIDED}""",
         f"""SELECT row, "column", 'corrected' AS status, {as_shown("value")} AS reported,
             probability, kind AS remark FROM doubts WHERE corrected""",
         f"""SELECT row, "column", 'doubted' AS status, {as_shown("likely")} AS likely,

@@ -17,7 +17,7 @@ from ratiocore.arrays import Floats, Ints
 from ratiocore.census.donors import is_donor_value
 from ratiocore.estimators.estimator import Estimator
 from ratiocore.estimators.fits import is_beyond_fences, is_gross
-from ratiocore.names import earlier_terms
+from ratiocore.names import VOUCHING, earlier_terms
 from ratiocore.settings.target import Target
 from ratioflow.audit.report.drawing import Points, draw
 from ratioflow.audit.report.subject import Subject
@@ -91,8 +91,9 @@ class _Sample:
         self.record, self.rows = points.records, points.rows
         sampled = pa.table({"row": self.rows, "record": np.arange(len(self.rows))})
         subject.connection.register("sampled", sampled)
-        self.edits = subject.connection.sql("""SELECT record, "column"::VARCHAR AS "column",
-            operation::VARCHAR AS operation FROM edits JOIN sampled USING (row)""").df()
+        self.edits = subject.connection.sql(f"""SELECT record, "column"::VARCHAR AS "column",
+            operation::VARCHAR AS operation FROM edits JOIN sampled USING (row)
+            WHERE operation NOT IN {VOUCHING}""").df()
 
     def imputed(self, target: Target) -> tuple[Floats, Ints, Floats]:
         """Each point's imputed value, its predictor's place in the rule from 1, and its value."""

@@ -181,11 +181,19 @@ def test_every_domain_of_a_run_with_every_feature_can_be_shown(ratioflow, opened
     names = "code,name\n011,Rice\n012,Tea\n021,Timber\n022,Cork\n029,Other\n"
     (tmp_path / "names.csv").write_text(names)
     decision = "id,column,action,reason,value\n00005,sales,set,phoned them,77\n"
+    decision += "00006,sales,confirm,it is right,\n00012,,drop,no business,\n"
+    decision += f"00008,sales,answer,late,{frame.sales[8] + 1}\n"
     (tmp_path / "decisions.csv").write_text(decision)
     page = opened(ratioflow("run", config, "--json").folder / "report.html")
     assert "phoned them" in page.inner_text("#edits")
     assert "salary + other = expenditure" in page.inner_text("#edits")
     assert "choices" in page.inner_text("#models")
+    page.fill("#edits-search", "00008")
+    page.click("#edits-list td.record a")
+    assert f"answer, was {frame.sales[8]:,.0f}, late" in page.inner_text("#record-amounts")
+    page.fill("#edits-search", "00012")
+    page.click("#edits-list td.record a")
+    assert "is not on these plots" in page.inner_text("#record")
     choose(page, "tea")
     assert fact(page, "Ratio") == 3.25
     choose(page, "3:011")
