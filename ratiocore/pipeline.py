@@ -7,7 +7,7 @@ rules tie together. `complete` runs them all in one process.
 """
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from itertools import product
 
 import pandas as pd
@@ -23,6 +23,8 @@ from ratiocore.doubts.correcting import edits_of
 from ratiocore.doubts.found import Doubts
 from ratiocore.doubts.of_plan import doubts_under
 from ratiocore.errors import Remark
+from ratiocore.methods.donor.matching import Matches, match_donors
+from ratiocore.methods.donor.taking import take_from_donors
 from ratiocore.methods.fallback import impute_by_ratios
 from ratiocore.methods.fitting import ConfiguredTarget, TargetFits
 from ratiocore.methods.last_resort import fill_from_domain
@@ -48,6 +50,7 @@ class Prepared:
     plan: Plan
     census: Census
     edits: list[Edit]
+    matches: dict[str, Matches] = field(default_factory=dict)  # by target, under `donor`
 
     def configured(self, target: Target) -> ConfiguredTarget:
         settings = settings_by_domain(self.census, target)
@@ -113,11 +116,12 @@ def deduce(census: Census, plan: Plan) -> Census:
 
 
 def edit(prepared: Prepared, doubted: pd.DataFrame | None) -> Prepared:
-    """Correct the doubted cells if the plan says so, or else give them stand-ins."""
+    """Correct the doubted cells if the plan says so, or else give them stand-ins. Match donors."""
     plan = prepared.plan
     edits = [] if doubted is None else edits_of(plan, doubted)
     census, edits = apply_edits(prepared.census, plan, edits)
-    return Prepared(plan, deduce(census, plan), prepared.edits + edits)
+    census = deduce(census, plan)
+    return Prepared(plan, census, prepared.edits + edits, match_donors(census, plan))
 
 
 def exclude(target: ConfiguredTarget, level: Level) -> Rows:
@@ -131,19 +135,21 @@ def fit(target: ConfiguredTarget, level: Level, limits: Rows) -> Rows:
 
 
 def impute(
-    fitted: TargetFits, edits: list[Edit], gaps: Ints | None = None, assessed: bool = True
+    fitted: TargetFits, prepared: Prepared, gaps: Ints | None = None, assessed: bool = True
 ) -> Imputed:
-    """Fill a target's gaps, or only those given: by ratios, then models, then the last resort."""
+    """Fill a target's gaps, or only those given: by ratios, models, last resort and donors."""
     if gaps is None:
-        gaps = open_cells(fitted.census, fitted.target, edits)
+        gaps = open_cells(fitted.census, fitted.target, prepared.edits)
     census, fitted = fitted.census, fitted.believing()
     imputations = impute_by_ratios(fitted, gaps)
     modelled = apply_models(fitted, imputations)
     if fitted.target.last_resort:
         fill_from_domain(replace(fitted, census=screened(census)), imputations)
-    enter_edits(imputations, edits)
+    enter_edits(imputations, prepared.edits)
     if assessed:
         assess(fitted, imputations, modelled)
+    if matches := prepared.matches.get(fitted.target.name):
+        take_from_donors(fitted, imputations, matches)
     return Imputed(imputations, modelled.tables)
 
 
@@ -183,7 +189,7 @@ def complete(prepared: Prepared) -> Completed:
     pairs = list(product(targets, census.levels))
     by_level = iter(on_all_cores(lambda pair: fit(*pair, exclude(*pair)), pairs))
     fits = {t.target.name: t.with_fits([next(by_level) for _ in census.levels]) for t in targets}
-    results = on_all_cores(lambda fitted: impute(fitted, prepared.edits), fits.values())
+    results = on_all_cores(lambda fitted: impute(fitted, prepared), fits.values())
     imputed = dict(zip(fits, results, strict=True))
     groups = ({name: imputed[name].imputations for name in group} for group in plan.groups)
     return Completed(fits, imputed, [adjust(census, plan, group, {}) for group in groups])

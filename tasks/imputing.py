@@ -44,7 +44,7 @@ def impute(staging: Staging, target: str) -> None:
     prepared = staging.get(slots.PREPARED)
     by_level = [staging.get(slots.FITS, target, level.name) for level in prepared.census.levels]
     fitted = prepared.configured(prepared.plan.targets[target]).with_fits(by_level)
-    imputed = pipeline.impute(fitted, prepared.edits)
+    imputed = pipeline.impute(fitted, prepared)
     gaps = imputed.imputations.positions
     staging.put(slots.IMPUTED, imputed.imputations, target)
     staging.put(slots.GAPS, gaps, target)

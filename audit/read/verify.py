@@ -55,6 +55,7 @@ def _contradictions(connection: Connection, run: Run, target: str) -> dict[str, 
     """Queries for the rows that contradict another table."""
     own, rule = f"target = {literal(target)}", run.settings.targets[target]
     by_predictor = "".join(f"WHEN {literal(x)} THEN r.{name(x)} " for x in rule.predictors)
+    its_predictor = f"CASE i.predictor WHEN NULL THEN NULL {by_predictor} END"
     weight = f"r.{name(run.settings.extract.weight)}" if run.settings.extract.weight else "1"
     texts = "".join(
         f", records.{name(c)}" for c in (rule.condition.texts if rule.condition else ())
@@ -68,8 +69,7 @@ def _contradictions(connection: Connection, run: Run, target: str) -> dict[str, 
             WHERE {name(target)} IS NULL AND {met(rule.condition)} AND __row NOT IN {DROPPED}""",
         "values start from another predictor value than the record's": f"""
             FROM imputations i JOIN inputs r ON r.__row = i.row WHERE i.{own}
-                AND i.predictor_value IS DISTINCT FROM CASE i.predictor WHEN NULL THEN NULL
-                    {by_predictor} END
+                AND i.predictor_value IS DISTINCT FROM {its_predictor}
                 AND (i.row, i.predictor, i.predictor_value) NOT IN ({STAND_INS})""",
         "values use another ratio than their fit's": f"""
             FROM imputations i LEFT JOIN fits f USING (run_id, target, predictor, level, domain)
@@ -78,6 +78,14 @@ def _contradictions(connection: Connection, run: Run, target: str) -> dict[str, 
                 WHEN predictor_value <= small_x THEN small_ratio
                 WHEN predictor_value > fence_x THEN coalesce(large_ratio, f.ratio)
                 ELSE f.ratio END""",
+        # The donor of a cell that a rerun kept may have changed since.
+        "values start from other amounts than their donor's": f"""
+            FROM (FROM imputations WHERE {own} AND donor IS NOT NULL
+                AND run_id = {literal(run.id)}) i
+            LEFT JOIN inputs r ON r.__id = i.donor
+            LEFT JOIN (FROM later_steps WHERE {own} AND step = 1) s ON s.row = i.row
+            WHERE s.operand IS DISTINCT FROM coalesce(r.{name(target)}, 0)
+                OR s.factor IS DISTINCT FROM i.predictor_value / {its_predictor}""",
         "totals differ from the sum of the records": f"""
             FROM domains, (SELECT sum(v) AS summed, sum(abs(v)) AS size FROM (
                 SELECT {weight} * if(i.row IS NULL, r.{name(target)}, i.value) AS v FROM inputs r

@@ -24,7 +24,8 @@ def sources_of(connection: Connection) -> dict[str, Sources]:
     for found in rows(
         connection,
         """SELECT target, level, method, reason, count(*) AS n,
-            if(ratio IS NULL AND predictor IS NOT NULL, 'those of a model', predictor) AS used
+            if(ratio IS NULL AND donor IS NULL AND predictor IS NOT NULL,
+                'those of a model', predictor) AS used
         FROM imputations WHERE NOT corrected OR value IS NULL GROUP BY ALL ORDER BY ALL""",
     ):
         of, n = sources[found["target"]], found["n"]

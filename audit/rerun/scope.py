@@ -14,6 +14,7 @@ from ratiocore.methods.registry import is_plain_ratio
 from ratiocore.settings.by_domain import settings_by_domain
 from ratiocore.settings.target import Target
 from ratioflow.audit.read.changes import attach, changed_records
+from ratioflow.audit.store.migration import as_today
 from ratioflow.audit.store.runs import Run
 from ratioflow.intake.config.document import Document
 from ratioflow.intake.database import Connection, arrow, column_types
@@ -83,6 +84,14 @@ def _strings(connection: Connection, query: str) -> set[str]:
     return {text for (text,) in connection.execute(query).fetchall() if text is not None}
 
 
+def _resting_on_changed_donors(connection: Connection, parent: Run) -> set[str]:
+    """A donor may stand in another domain than the records that took its values."""
+    cells = as_today("old", "imputations", parent.manifest.format_version)
+    takers = f"SELECT id FROM {cells} WHERE donor IN (SELECT id FROM changed)"
+    query = f"SELECT DISTINCT __level || ':' || __domain FROM inputs WHERE __id IN ({takers})"
+    return _strings(connection, query)
+
+
 def _own_columns(connection: Connection, records: str) -> set[str]:
     return {c.casefold() for c in column_types(connection, records) if not c.startswith("__")}
 
@@ -114,6 +123,7 @@ def rerun_scope(
     outside = {
         f"Columns came or went ({some(sorted(columns))})": everywhere - scope,
         "Records or decisions changed": moved - scope,
+        "Donors changed for records": _resting_on_changed_donors(connection, parent) - scope,
         "Settings changed": _labels(census, _retuned(census, parent.settings, settings)) - scope,
         "Validation now fails": set(failing) - scope - moved,
     }

@@ -8,7 +8,7 @@ FROM_FORMAT_1 = {
         method IN ('ratio', 'auto', 'boost') AS guarded FROM {run}.fits""",
     "domains": """SELECT *, 0::BIGINT AS corrected, NULL::DOUBLE AS expected_error,
         NULL::DOUBLE AS expected_share, NULL::DOUBLE AS sampling_error FROM {run}.domains""",
-    "imputations": "SELECT *, false AS corrected FROM {run}.imputations",
+    "imputations": "SELECT *, false AS corrected, NULL::VARCHAR AS donor FROM {run}.imputations",
     "inconsistencies": "SELECT *, NULL::VARCHAR AS reason FROM {run}.inconsistencies",
     # It looked for thousandfold errors only, and gave them no probability.
     "doubts": """SELECT u.id, u.row, u."column", u.value, u.value / 1000 AS likely,

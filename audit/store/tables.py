@@ -12,7 +12,7 @@ import pyarrow as pa
 
 from ratiocore.census.records import Census
 from ratiocore.names import PREVIOUS
-from ratiocore.results.tables import coded, numbers
+from ratiocore.results.tables import coded, numbers, with_donor_ids
 from ratioflow.audit.store.runs import Manifest
 from ratioflow.intake.config.document import Document
 from ratioflow.intake.database import Connection, name
@@ -30,7 +30,7 @@ FINDINGS = pa.schema(
 def with_ids(table: pa.Table, ids: pa.ChunkedArray) -> pa.Table:
     if "row" not in table.column_names or "id" in table.column_names:
         return table
-    return table.add_column(0, "id", ids.take(table["row"]))
+    return with_donor_ids(table, ids).add_column(0, "id", ids.take(table["row"]))
 
 
 def stamped(table: pa.Table, ids: pa.ChunkedArray, run_id: str) -> pa.Table:

@@ -121,7 +121,10 @@ class Record:
             yield f"{self.domains[-1]}: {domain['error']}"
         elif cell["ratio"] is not None or cell["value"] is None or cell["method"] == "last resort":
             yield from self.search(cell)
-        if cell["domain"] is not None and cell["ratio"] is None:
+        if cell["donor"] is not None:
+            own = f"{cell['predictor']}, which is {figure(cell['predictor_value'])}"
+            yield f"Its donor is {cell['donor']}, of {label(cell)}. It is scaled by {own}."
+        elif cell["domain"] is not None and cell["ratio"] is None:
             yield f"The value rests on the reporters of {label(cell)}: no finer domain has enough."
         other = (cell["predictor"] or "").partition("/")[0]
         if periods := self.inputs.get(carried_for(other)):

@@ -13,6 +13,7 @@ from ratiocore.estimators.fits import is_beyond_fences, is_gross
 from ratiocore.explaining.account import Row
 from ratiocore.library.tables import AuditTables
 from ratiocore.names import VOUCHING, code_column, earlier_terms
+from ratiocore.results.tables import with_donor_ids
 from ratiocore.settings.plan import Plan
 
 BARRED_AS = {
@@ -62,7 +63,7 @@ class LibraryAccount:
             case "exclusions":
                 return [*self._exclusions(int(equal["row"]))]
         found = models[table] if table in models else getattr(self.tables, table)
-        return list(_where(found, equal).to_pylist())
+        return list(with_donor_ids(_where(found, equal), self.ids).to_pylist())
 
     def _inputs(self, row: int) -> Row:
         census = self.tables.census

@@ -106,6 +106,9 @@ class Result:
             return self._given.like(table.to_pandas(maps_as_pydicts="strict"))
         frame = table.drop_columns("row").to_pandas(split_blocks=True)
         frame.insert(0, "id", self._ids.array.take(table["row"].to_numpy()))
+        if "donor" in frame:  # whole numbers need a type that has blanks
+            ids = self._ids.convert_dtypes() if self._ids.dtype.kind in "iu" else self._ids
+            frame["donor"] = ids.array.take(table["donor"].fill_null(-1), allow_fill=True)
         return self._given.like(frame)
 
     @cached_property

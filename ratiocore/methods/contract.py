@@ -24,6 +24,7 @@ from ratiocore.settings.by_domain import SettingsByDomain
 from ratiocore.settings.target import MethodSettings, Target
 
 ESTIMATOR_KEYS = ("gamma", "weight", "scale", "c", "start", "tolerance")
+METHODS_OWN_KEYS = ("stages", "stop", "sequence", "max_uses")
 
 
 @dataclass(frozen=True)
@@ -159,7 +160,7 @@ class Method(ABC):
 
     def reads(self, key: str) -> bool:
         """Whether a setting makes any difference to the method, as it is configured."""
-        if key in ("stages", "stop", "sequence"):
+        if key in METHODS_OWN_KEYS:
             return key in self.own_keys
         if self.ratio.estimator.weight != "none":
             return True

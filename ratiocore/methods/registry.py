@@ -7,14 +7,16 @@ from ratiocore.errors import InputError, suggestion
 from ratiocore.methods.auto.model import AUTO
 from ratiocore.methods.boost.model import BOOST
 from ratiocore.methods.contract import Method
+from ratiocore.methods.donor.method import NEAREST_DONOR
 from ratiocore.methods.ratio import RATIOS, Ratio
+from ratiocore.names import DONOR
 from ratiocore.settings.plan import Plan
 from ratiocore.settings.target import MethodSettings
 
 ENTRY_POINTS = "ratioflow.methods"
 """A package adds a method by naming a `Method` object in this group of its entry points."""
 
-BUILT_IN: dict[str, Method] = {**RATIOS, "boost": BOOST, "auto": AUTO}
+BUILT_IN: dict[str, Method] = {**RATIOS, "boost": BOOST, "auto": AUTO, DONOR: NEAREST_DONOR}
 
 
 @cache

@@ -49,6 +49,7 @@ class Imputations:
     predictor_value: Floats
     ratio: Floats
     domain: Ints  # whose fit was used, or -1
+    donor: Ints  # the position of the one record whose value it took, or -1
     suspicion: Ints
     settled: Flags  # set before any model, by an analyst or as a correction: nothing moves it
     lower: Floats  # the 90 % interval
@@ -71,6 +72,7 @@ class Imputations:
             methods=[],
             predictor=np.full(n, -1, np.int16),
             domain=np.full(n, -1, np.int32),
+            donor=np.full(n, -1, np.int32),
             suspicion=np.zeros(n, np.int8),
             settled=np.zeros(n, bool),
             own_error=np.zeros(n),
@@ -100,7 +102,7 @@ class Imputations:
         """Forget the cells' values and how they came about."""
         for amounts in (self.value, self.predictor_value, self.ratio, self.lower, self.upper):
             amounts[cells] = np.nan
-        self.method[cells] = self.predictor[cells] = self.domain[cells] = -1
+        self.method[cells] = self.predictor[cells] = self.domain[cells] = self.donor[cells] = -1
         self.suspicion[cells] = self.own_error[cells] = self.shared_error[cells] = 0
         self.reason[cells] = reason
         if len(cells) and self.steps:

@@ -1,6 +1,7 @@
 """Results as Arrow tables, the same for the library and for a run's audit database.
 
-Tables about records have the extract's `row`; the caller puts the id beside it.
+Tables about records have the extract's `row`; the caller puts the id beside it. A `donor` is a row
+too, and the caller puts the id in its place.
 """
 
 from collections.abc import Callable, Mapping, Sequence
@@ -81,6 +82,7 @@ def imputations_table(
             "predictor_value": numbers(imputations.predictor_value),
             "ratio": numbers(imputations.ratio),
             **domain_columns(census, imputations.domain, coded),
+            "donor": pa.array(census.rows[imputations.donor], mask=imputations.donor < 0),
             "borrowed": (imputations.domain >= 0) & (imputations.domain != finest),
             "suspect": imputations.suspicion > 0,
             "suspicion": coded(imputations.suspicion, by_number(SUSPICIONS)),
@@ -92,6 +94,13 @@ def imputations_table(
             "shared_error": pa.array(imputations.shared_error, mask=~assessed),
         }
     )
+
+
+def with_donor_ids(table: pa.Table, ids: pa.ChunkedArray) -> pa.Table:
+    """With ids in place of rows in the column `donor`, if there is one."""
+    if "donor" not in table.column_names:
+        return table
+    return table.set_column(table.column_names.index("donor"), "donor", ids.take(table["donor"]))
 
 
 def stacked(

@@ -64,7 +64,11 @@ def satisfy_rules(census: Census, plan: Plan, imputed: Mapping[str, Imputations]
         for name, e in imputed.items()
     }
     predictions = {name: each.value[free[name]] for name, each in imputed.items()}
-    errors = {name: np.where(np.isnan(m.lower), np.nan, m.own_error) for name, m in before.items()}
+    # Without errors a record's slack is shared by size, which keeps a donor's shape and its zeros.
+    errors = {
+        name: np.where(np.isnan(e.lower) | (e.donor >= 0), np.nan, e.own_error)[free[name]]
+        for name, e in imputed.items()
+    }
 
     # A condition may name an imputed amount, and so turn true once that has been moved.
     values, applies = records.values, records.filled(imputed).applies

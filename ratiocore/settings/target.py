@@ -39,6 +39,7 @@ class MethodSettings(Settings):
     stages: Annotated[int, Field(ge=1, le=50)] | None = None
     stop: Literal["cv", "aic", "none"] | None = None
     sequence: tuple[str, ...] | None = None
+    max_uses: Annotated[int, Field(ge=1, le=10**9)] | None = None
     ratio: float | None = None
     max_imputed_share: Share | None = None
     max_unfilled_share: Share | None = None

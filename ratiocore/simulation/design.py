@@ -7,6 +7,7 @@ from typing import Annotated, Any, Literal
 from pydantic import Field
 
 from ratiocore.errors import InputError, suggestion
+from ratiocore.methods.contract import ESTIMATOR_KEYS, METHODS_OWN_KEYS
 from ratiocore.methods.registry import method_named, method_of
 from ratiocore.names import ALL
 from ratiocore.settings.parsing import Settings, parse
@@ -23,7 +24,7 @@ USUAL_METHODS = {
     "pannekoek": ["means", "median", "huber", "tukey"],
 }
 
-OWN_KEYS = ["gamma", "weight", "scale", "c", "start", "tolerance", "stages", "stop", "sequence"]
+OWN_KEYS = [*ESTIMATOR_KEYS, *METHODS_OWN_KEYS]
 """Settings that belong to the method that they were written for."""
 
 TUNABLE = [*OWN_KEYS, "min_donors", "fence"]

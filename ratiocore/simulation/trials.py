@@ -16,6 +16,7 @@ from ratiocore.census.records import Census
 from ratiocore.classification import Level
 from ratiocore.compiled import kernel
 from ratiocore.estimators.fits import FIT, Status
+from ratiocore.methods.donor.matching import match_donors
 from ratiocore.methods.fitting import ConfiguredTarget, TargetFits
 from ratiocore.methods.registry import is_plain_ratio
 from ratiocore.pipeline import Prepared
@@ -143,15 +144,15 @@ class Experiment:
         targets = self.plan.targets | {target.name: target}
         imputed: dict[str, Imputations] = {}
         group = next(group for group in self.plan.groups if target.name in group)
-        assessed = len(group) > 1  # rules move values in proportion to their errors
         for name in group:
             overrides = tuple(each.model_copy(update=gates) for each in targets[name].override)
             targets[name] = targets[name].model_copy(update={**gates, "override": overrides})
-            fitted = fitter.fitted(targets[name], self.census.levels)
-            imputed[name] = pipeline.impute(
-                fitted, self.prepared.edits, assessed=assessed
-            ).imputations
         plan = self.plan.model_copy(update={"impute": tuple(targets.values())})
+        prepared = replace(fitter.prepared, matches=match_donors(fitter.prepared.census, plan))
+        assessed = len(group) > 1  # rules move values in proportion to their errors
+        for name in group:
+            fitted = fitter.fitted(targets[name], self.census.levels)
+            imputed[name] = pipeline.impute(fitted, prepared, assessed=assessed).imputations
         pipeline.adjust(fitter.prepared.census, plan, imputed, {})
         return imputed[target.name].value[np.searchsorted(imputed[target.name].positions, hidden)]
 
@@ -160,7 +161,9 @@ class Experiment:
         own_fit, plain = self.design.protocol == "wada", is_plain_ratio(target.method)
         levels = self.census.levels[finest if own_fit and plain else 0 : finest + 1]
         fitted = fitter.fitted(bare(target), levels)
-        imputations = pipeline.impute(fitted, [], hidden, assessed=False).imputations
+        plan = Plan.model_construct(impute=(fitted.target,))
+        prepared = Prepared(plan, fitted.census, [], match_donors(fitted.census, plan, levels))
+        imputations = pipeline.impute(fitted, prepared, hidden, assessed=False).imputations
         if own_fit and not plain:
             has_a_fit = fitted.fits["status"][0, levels[-1].domains] == Status.OK
             imputations.value[~has_a_fit[levels[-1].of_block[imputations.blocks]]] = np.nan

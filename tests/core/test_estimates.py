@@ -65,7 +65,7 @@ def test_a_doubtful_design_is_remarked_on():
         impute(sample().eval("weight = weight / 10"), **DESIGN).estimate()
 
 
-@pytest.mark.parametrize("method", ["ratio"])
+@pytest.mark.parametrize("method", ["ratio", "donor"])
 def test_filled_in_values_do_not_shrink_the_sampling_error(method):
     """Size explains little here, so predictions alone would lose half of the variance."""
     rng, n = np.random.default_rng(0), 4000

@@ -100,6 +100,7 @@ def test_every_method_fills_the_papers_gaps_about_as_well_as_the_ratio_of_means(
         frame, levels=["division"], protocol=protocol, methods=[*methods()], repeats=1
     )
     found = study["repeats"].groupby("method").absolute_miss.min()
+    found["donor"] /= 2**0.5  # it adds the donor's deviation to the record's own
     assert (found[list(methods())] / found["means"]).between(0.7, 1.4).all()
 
 
@@ -317,7 +318,8 @@ def test_another_first_predictor_blocks_a_fixed_ratio_with_its_own():
     fixed = [{"domain": "group:0", "ratio": 9.0}]
     plan = Plan(impute=[{"target": "y", "by": ["x", "staff"], "override": fixed}])
     design = design_of({"protocol": "pannekoek", "methods": ["ratio"]}, plan, LEVELS)
-    [scenario] = scenarios_of(census_of(frame := businesses(), "id", LEVELS, plan), plan, design)
+    census = census_of(Given(frame := businesses(), ""), ["id"], LEVELS, plan)
+    [scenario] = scenarios_of(census, plan, design)
     [adopted] = tomllib.loads(as_toml(scenario.contenders[1].target))["impute"]
     frame.loc[0, "y"] = np.nan
     result = ratiocore.impute(frame, "id", LEVELS, targets={"y": adopted})
