@@ -1,4 +1,4 @@
-"""The production run: ingest → validate → exclude → fit → impute → publish."""
+"""The production run, from an extract to a published folder. stages.py has its tasks in order."""
 
 from contextlib import suppress
 from datetime import UTC, datetime

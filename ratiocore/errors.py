@@ -29,8 +29,7 @@ def some(items: Iterable[object], most: int = 5) -> str:
 
 @dataclass(frozen=True)
 class Remark:
-    """Something to know about the data. A run lists it in `findings`; the library may
-    warn of it."""
+    """Something to know about the data: a finding in a run, and a warning in the library."""
 
     expectation: str
     message: str  # it quotes no record

@@ -3,7 +3,8 @@
     prepare → doubt → edit → exclude → fit → impute → adjust
 
 `exclude` and `fit` take one target at one level, `impute` one target, and `adjust` the targets that
-rules tie together. `complete` runs them all in one process.
+rules tie together. `complete` runs those four in one process. In a flow, the task
+`arrange` calls `prepare`, and the task `doubt` calls `doubt` and `edit`.
 """
 
 from collections.abc import Mapping, Sequence
@@ -94,7 +95,7 @@ def needs_doubts(plan: Plan) -> bool:
 
 
 def _takes_doubts(target: Target) -> bool:
-    """A last resort is no paper's method."""
+    """Whether any of its methods, or its last resort, leaves out probably wrong values."""
     variants = [target, *map(target.overridden, target.override)]
     return bool(target.last_resort) or any(method_of(each).takes_doubts for each in variants)
 

@@ -1,7 +1,7 @@
 """The census as the run believes it to be.
 
 A census's own amounts are those that get delivered. Where one is probably wrong, or is a gap that
-the rules determine, a stand-in is believed in its place. The papers' methods see no stand-ins.
+the rules determine, a stand-in is believed in its place. The papers' plain ratios see none.
 """
 
 from collections.abc import Iterator, Mapping

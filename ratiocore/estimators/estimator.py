@@ -23,7 +23,7 @@ USUAL_C = {
     ("huber", "mad"): 2.88,
     ("huber", "mar"): 1.345,
 }
-"""Wada's constants for `aad` and `mad`, Pannekoek's for `mar`."""
+"""For `aad` and `mad`, the least severe constants of Wada's R package; for `mar`, Pannekoek's."""
 
 
 @dataclass(frozen=True)

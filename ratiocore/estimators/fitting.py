@@ -1,6 +1,8 @@
 """Steps 4 and 5 of the default method, compiled: the ratios of the donors within the limits.
 
 reference.py states the same in plain NumPy. Without the guards, only the robust ratio is fitted.
+
+Donors are gathered in arrays of four rows: x, y, room for sorting, and the design weight.
 """
 
 import numpy as np

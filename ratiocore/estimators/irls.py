@@ -64,16 +64,16 @@ def robust_weights(residuals: Floats, weight: int, per_limit: float) -> Floats:
 def _weighted_ratio(
     z: Floats, v: Floats, design: Floats | None, ratio: float, weight: int, per_limit: float
 ) -> float:
-    above, below = np.zeros(LANES), np.zeros(LANES)
+    numerator, denominator = np.zeros(LANES), np.zeros(LANES)
     for start in range(0, len(z), LANES):
         zs, vs = z[start : start + LANES], v[start : start + LANES]
         for j in range(len(zs)):
             w = robust_weight(vs[j] * (zs[j] - ratio), weight, per_limit) * vs[j] * vs[j]
             if design is not None:
                 w *= design[start + j]
-            above[j] += w * zs[j]
-            below[j] += w
-    return float(above.sum() / below.sum())
+            numerator[j] += w * zs[j]
+            denominator[j] += w
+    return float(numerator.sum() / denominator.sum())
 
 
 @kernel

@@ -15,8 +15,8 @@ WEIGHTS = {  # w(u), for u = e / (c·s)
 }
 SCALES = {  # s(e)
     "aad": lambda e, d: np.average(abs(e), weights=d),  # Wada
-    "mad": lambda e, d: 1.4826 * np.median(abs(e - np.median(e))),  # Wada
-    "mar": lambda e, d: np.median(abs(e)) / 0.6745,  # Pannekoek
+    "mad": lambda e, d: 1.4826 * np.median(abs(e - np.median(e))),  # Wada's R package
+    "mar": lambda e, d: np.median(abs(e)) / 0.6745,  # as MASS::rlm; Pannekoek names none
 }
 
 
@@ -28,15 +28,19 @@ def robust_ratio(
     weight: str = "tukey",
     scale: str = "aad",
     c: float = 8.0,
+    tolerance: float = 0.0,
 ) -> float:
-    """r in y = r·x + e·x^γ, by reweighting. Wada's A, B and C have γ = 1, ½ and 0."""
-    w, r = np.ones(len(x)), np.nan
+    """r in y = r·x + e·x^γ, by reweighting. Wada's A, B and C have γ = 1, ½ and 0.
+
+    Wada stops once the scale changes by less than a `tolerance`; the default runs to convergence.
+    """
+    w, r, s = np.ones(len(x)), np.nan, np.nan
     for _ in range(1000):
-        before = r
+        r_before, s_before = r, s
         r = np.sum(d * w * y * x ** (1 - 2 * gamma)) / np.sum(d * w * x ** (2 - 2 * gamma))
         e = (y - r * x) / x**gamma  # the quasi-residuals
         s = SCALES[scale](e, d)
-        if s == 0 or abs(r - before) < 1e-13 * abs(r):
+        if s == 0 or abs(r - r_before) < 1e-13 * abs(r) or abs(1 - s / s_before) < tolerance:
             break
         w = WEIGHTS[weight](e / (c * s))  # type: ignore[operator]
     return float(r)
@@ -48,7 +52,10 @@ def median_ratio(x: Floats, y: Floats) -> float:
 
 
 def fence(values: Floats) -> float:
-    """Q3 + 3·IQR, above which Wada leaves donors out. It is none where the IQR is 0."""
+    """Q3 + 3·IQR, above which donors are left out.
+
+    Where the IQR is 0 the default has no fence, while `wada` keeps its own at Q3.
+    """
     q1, q3 = np.quantile(values, [0.25, 0.75]) if len(values) else (0, 0)
     return float(q3 + 3 * (q3 - q1)) if q3 > q1 else np.inf
 

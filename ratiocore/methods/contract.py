@@ -29,8 +29,7 @@ METHODS_OWN_KEYS = ("stages", "stop", "sequence", "max_uses")
 
 @dataclass(frozen=True)
 class RatioSettings:
-    """How a domain's plain ratio is fitted, and which donors are left out.
-    The default is `ratio`."""
+    """How a domain's plain ratio is fitted, and which donors are left out."""
 
     estimator: Estimator = field(default_factory=Estimator)
     min_donors: int = 10
@@ -112,8 +111,7 @@ class Prediction:
 class Model(ABC):
     @abstractmethod
     def reach(self, predictors: tuple[str, ...], domains: Ints) -> Floats:
-        """For each domain, the largest first predictor that its fit speaks for; -inf
-        with no fit."""
+        """For each domain, the largest first predictor that its fit speaks for, or -inf."""
 
     @abstractmethod
     def predict(self, records: Records) -> Iterator[Prediction]:
@@ -126,8 +124,7 @@ class Model(ABC):
 
 @dataclass(frozen=True)
 class Method(ABC):
-    """`ratio` screens a method's donors, and its plain ratio fills the gaps that the
-    method leaves."""
+    """`ratio` screens a method's donors, and fills the gaps that the method leaves."""
 
     summary: str  # one line, for the report
     ratio: RatioSettings = field(default_factory=RatioSettings)
@@ -142,7 +139,7 @@ class Method(ABC):
 
     @property
     def takes_doubts(self) -> bool:
-        """Whether it is spared the values that are probably wrong. The papers' methods are not."""
+        """Whether it leaves out probably wrong values, as all but the papers' plain ratios do."""
         return self.ratio.guarded
 
     def predictors_used(self, settings: MethodSettings) -> tuple[str, ...]:

@@ -59,7 +59,9 @@ def _take_zeros(
 
 def _take_ratios(fitted: TargetFits, to: Imputations, cells: Ints, name: str, x: Floats) -> None:
     """Offer a positive predictor to the cells.
-    It fills the empty ones, and witnesses the others."""
+
+    It fills the empty ones, and marks a filled one as suspect if it disagrees by far.
+    """
     domain = finest_with_a_fit(fitted.ratios, (name,), fitted.levels, to.blocks[cells], x)
     empty = to.predictor[cells] < 0
     if (domain < 0).any():

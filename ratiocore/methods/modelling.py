@@ -67,8 +67,7 @@ def _fit_models(fitted: TargetFits) -> Iterator[FittedModel]:
 def _offers(
     each: FittedModel, fitted: TargetFits, imputations: Imputations
 ) -> Iterator[tuple[Ints, Records]]:
-    """The model's cells, grouped by the positive predictors that they have, each with
-    its domain."""
+    """The model's cells, each with its domain, grouped by their positive predictors."""
     census, names = fitted.census, each.method.predictors_used(each.settings)
     cells = np.flatnonzero(each.blocks[imputations.blocks])
     if each.method.pooled:

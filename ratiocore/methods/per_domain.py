@@ -105,7 +105,9 @@ class DomainModels(Model):
             self.fitted.update(zip(new, models, strict=True))
         of_ratio = Ratios(self.donors.predictors, self.donors.limits).reach(predictors, distinct)
         has_model = [self.fitted[key] is not None for key in keys]
-        return np.where(has_model, np.abs(of_ratio), -np.inf)[places]
+        # A model is limited by tied donors as the ratio is, but needs no ratio beside it.
+        reach = np.where(of_ratio == -np.inf, np.inf, of_ratio)
+        return np.where(has_model, reach, -np.inf)[places]
 
     def predict(self, records: Records) -> Iterator[Prediction]:
         x = {name: records.amounts(name) for name in records.predictors}

@@ -54,8 +54,7 @@ def _run(loop: Callable[..., None], census: Census, domains: Ints, fits: Rows) -
 
 
 def _coarser_medians(census: Census, level: Level, x: Floats, y: Floats) -> Floats:
-    """For each domain of a level, the median non-zero |y/x| of the nearest coarser
-    that has enough."""
+    """By domain, the median non-zero |y/x| of the nearest coarser one that has enough."""
     coarser = replace(census, levels=[lv for lv in census.levels if lv.first < level.first])
     ratios = np.divide(np.abs(y), x, out=np.full(len(x), np.nan), where=(x > 0) & (y != 0))
     blocks, starts = level.members
@@ -86,7 +85,9 @@ class Ratios(Model):
 
     def reach(self, predictors: tuple[str, ...], domains: Ints) -> Floats:
         """Donors that share one x do not speak for larger businesses.
-        A failed fit keeps its gaps."""
+
+        A failed fit reaches its gaps, so that they fail with it and do not fall back.
+        """
         fits = self.fits[self.predictors.index(predictors[0])]
         tied = (fits["small_x"] > 0) & (fits["larger_donors"] < LARGER_DONORS)
         tied[:1] = False  # above `all` there is nothing better
@@ -182,6 +183,7 @@ RATIOS: dict[str, Method] = {
     **_wada("B", 0.5),
     **_wada("C", 0.0),
     "means": _pannekoek("the ratio of means", weight="none"),
+    # With no reweighting, the start is the answer.
     "median": _pannekoek("the median of y/x", weight="none", start="median"),
     "huber": _pannekoek("Pannekoek's Huber ratio", weight="huber", scale="mar"),
     "tukey": _pannekoek("Pannekoek's Tukey ratio", weight="tukey", scale="mar"),

@@ -21,8 +21,7 @@ def count_zero_reporters(census: Census, target: Target, predictor: str) -> tupl
 
 
 def domains_showing_zero(census: Census, fits: Rows) -> Ints:
-    """By block, its finest domain with ten reporters at x = 0, if 90 % of them have y
-    = 0; or -1."""
+    """By block, its finest domain with ten reporters at x = 0, if 90 % have y = 0; or -1."""
     domain = census.finest_where(fits["zero_x_reporters"] >= ZERO_REPORTERS)
     shown = fits["zero_x_zeros"] >= ZERO_SHARE * fits["zero_x_reporters"] - 1e-9
     return np.where(shown[domain], domain, -1)

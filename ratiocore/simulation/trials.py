@@ -85,8 +85,7 @@ def _terms(census: Census, by_block: Floats) -> Floats:
 
 
 def bare(target: Target) -> Target:
-    """A target as the papers test it: no overrides or fixed ratio, and a ratio has one
-    predictor."""
+    """As the papers test it: no overrides or fixed ratio, and one predictor for a ratio."""
     by = target.by[:1] if is_plain_ratio(target.method) else target.by
     return target.model_copy(update={"by": by, "override": (), "ratio": None, "last_resort": None})
 

@@ -5,6 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import ratiocore
+from harness import WITHOUT_DOUBTS
 from ratiocore.methods.boost import model as boost
 
 SPLIT = 146_731
@@ -213,3 +214,12 @@ def test_neither_the_order_of_rows_nor_the_unit_matters(seed, n, unit):
     assert (values >= 0).all()
     assert fill(donors.sample(frac=1, random_state=seed))[0].tolist() == values.tolist()
     assert fill(donors.assign(purchases=donors.purchases * unit))[0] == pytest.approx(values * unit)
+
+
+@pytest.mark.parametrize(("gamma", "unit"), [(1, 2.0**-30), (0, 2.0**20)])
+@WITHOUT_DOUBTS
+def test_the_unit_does_not_matter_under_any_gamma(gamma, unit):
+    donors, gaps = wholesalers(120), np.array([(5e4, 17), (4e5, 130)])
+    scaled = donors.assign(purchases=donors.purchases * unit, turnover=donors.turnover * unit)
+    expected = fill(donors, gaps, gamma=gamma)[0] * unit
+    assert fill(scaled, gaps * [unit, 1], gamma=gamma)[0] == pytest.approx(expected)

@@ -38,6 +38,17 @@ def test_the_papers_estimators(seed, gamma, estimator, weighted):
     assert fit.ratio == pytest.approx(reference.robust_ratio(x, y, d, gamma, *estimator), rel=1e-8)
 
 
+@given(seed=seeds, gamma=st.sampled_from([0.0, 0.5, 1.0]))
+def test_wadas_rule_for_stopping(seed, gamma):
+    rng = np.random.default_rng(seed)
+    x = rng.lognormal(4, 0.7, 80)
+    y = 2 * x * rng.lognormal(0, 0.2, 80) * rng.choice([1, 5], 80, p=[0.9, 0.1])
+    expected = reference.robust_ratio(x, y, np.ones(80), gamma, tolerance=0.01)
+    assert ratiocore.fit_ratio(x, y, gamma, tolerance=0.01).ratio == pytest.approx(
+        expected, rel=1e-9
+    )
+
+
 def test_the_median_of_ratios():
     x, y = np.random.default_rng(0).lognormal(size=(2, 30))
     fit = ratiocore.fit_ratio(x, y, weight="none", start="median")

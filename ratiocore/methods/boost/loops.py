@@ -51,8 +51,8 @@ def _term(stage: Stage, x: float) -> float:
 @kernel
 def _robust_ratio(
     x: Floats, r: Floats, design: Floats | None, donors: Ints, usual: float, loop: Loop
-) -> tuple[float, float]:
-    """The ratio of the residuals to x, and its scale."""
+) -> tuple[float, float, float]:
+    """The ratio of the residuals to x; and the scale and γ of their spread, scale × x^γ."""
     n = len(donors)
     z, sizes, scratch = np.empty(n), np.empty(n), np.empty(n)
     for j in range(n):
@@ -62,7 +62,7 @@ def _robust_ratio(
         solution = solve(z, sizes, None, loop, scratch)
     else:
         solution = solve(z, sizes, design[donors], loop, scratch)
-    return solution.ratio - usual, solution.scale
+    return solution.ratio - usual, solution.scale, solution.gamma
 
 
 @kernel
@@ -104,12 +104,14 @@ def _two_ratios(
     donors: Ints,
     ratio: float,
     scale: float,
+    gamma: float,
     loop: Loop,
 ) -> Stage:
     """The split is sought in the residuals about one `ratio`, clipped as in Huber's loss."""
     x, top, bottom = sample.x[p], np.empty(len(donors)), np.empty(len(donors))
     for j, i in enumerate(donors):
-        limit = loop.c * scale * np.sqrt(x[i]) if scale > 0 else np.inf
+        spread = np.sqrt(x[i]) if gamma == 0.5 else x[i] ** gamma
+        limit = loop.c * scale * spread if scale > 0 else np.inf
         top[j] = sample.weight[i] * min(max(r[i] - ratio * x[i], -limit), limit)
         bottom[j] = sample.weight[i] * x[i]
     cut = _best_cut(x, donors, top, bottom)[0]
@@ -151,7 +153,7 @@ def add_stage(
         donors = _outside(sample.order[p], sample.fold, left_out)
         ratio, scale = np.nan, np.nan
         if allowed[p, RATIO] or allowed[p, TWO_RATIOS]:
-            ratio, scale = _robust_ratio(
+            ratio, scale, gamma = _robust_ratio(
                 sample.x[p], r, design, donors, sample.usual_ratio[p], loop
             )
         for learner in range(3):
@@ -161,7 +163,7 @@ def add_stage(
             if learner == TWO_MEANS:
                 stage = _two_means(sample, r, p, donors)
             elif learner == TWO_RATIOS:
-                stage = _two_ratios(sample, r, design, p, donors, ratio, scale, loop)
+                stage = _two_ratios(sample, r, design, p, donors, ratio, scale, gamma, loop)
             squares = _squares_after(sample, r, stage, left_out)
             if squares < least * (1 - 1e-9):  # of two that tie, the earlier predictor and learner
                 best, least = stage, squares
