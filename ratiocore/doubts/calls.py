@@ -19,6 +19,8 @@ from ratiocore.wording import count, figure
 
 SHARE_LISTED, FEWEST, MOST = 0.02, 1000, 100_000
 """The list has this share of the records, within these limits."""
+ASIDE = 0.005
+"""A column that is no target has no published total. An error in it counts for this at most."""
 
 Cells = Mapping[str, tuple[Ints, pa.Table]]
 """By target, its sorted positions in `imputations` and its rows there."""
@@ -40,12 +42,15 @@ def _scales(plan: Plan, stakes: Mapping[str, ColumnStakes]) -> dict[str, float]:
 
 
 def _ranked(
-    census: Census, scales: Mapping[str, float], stakes: Mapping[str, ColumnStakes]
+    census: Census, plan: Plan, scales: Mapping[str, float], stakes: Mapping[str, ColumnStakes]
 ) -> tuple[Ints, Floats]:
     """The positions to call, best first, and their effects."""
     effect = np.zeros(len(census))
     for column, each in stakes.items():
-        np.add.at(effect, each.wrong.positions, each.wrong.error * scales[column])
+        shares = each.wrong.error * scales[column]
+        if column not in plan.targets:
+            shares = shares / (1 + shares / ASIDE)
+        np.add.at(effect, each.wrong.positions, shares)
         effect[each.gaps.positions] += each.gaps.error * scales[column]
     listed = int(np.clip(SHARE_LISTED * len(census), FEWEST, MOST))
     at = np.flatnonzero(effect > 0)
@@ -134,7 +139,7 @@ def call_tables(
     }
     stakes = {**stakes, **{c: stakes_of(census, plan, doubts, c, None) for c in sorted(doubted)}}
     scales = _scales(plan, stakes)
-    positions, effect = _ranked(census, scales, stakes)
+    positions, effect = _ranked(census, plan, scales, stakes)
     ranks = np.full(len(census), len(positions), np.int32)
     ranks[positions] = np.arange(len(positions))
 
@@ -144,7 +149,7 @@ def call_tables(
     weights = {column: scales[column] * each.size for column, each in stakes.items()}
     cause = (asked["probability"] > 0.5) & ~asked["corrected"] & (asked["kind"] != "rounding")
     asked = asked.assign(
-        cause=cause, weight=asked["effect"] * asked["column"].map(weights).fillna(0.0)
+        cause=cause, weight=asked["effect"] * asked["column"].map(weights).astype(float).fillna(0.0)
     )
     asked = asked.sort_values(
         ["rank", "cause", "weight", "column"], ascending=[True, False, False, True]

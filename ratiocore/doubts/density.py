@@ -13,7 +13,7 @@ import numpy as np
 
 from ratiocore.arrays import Floats, Rows
 from ratiocore.doubts.elimination import NOISE
-from ratiocore.doubts.layout import ONE, Desk, Model, step
+from ratiocore.doubts.layout import ONE, Model, Workspace, step
 
 SMALLEST_LOG, SIZES_PER_LOG, SIZES = -8.0, 4, 160
 """Curves are tabulated by the logarithm of the predictor."""
@@ -24,8 +24,9 @@ ORDINARY = 1.0
 ODD, LEAST_TRUST = 2.0, 0.01
 """A cell that fits worse than ODD is trusted less as a predictor."""
 TAIL_STARTS, TAIL_FALLS = 2.5, 0.6
-"""Beyond so many spreads, an amount per head falls off at least as Zipf's law has it, and by so
-much for each spread. A fitted tail is heavier if forms in the wrong unit are among the records."""
+"""Beyond TAIL_STARTS spreads, the log density of an amount per head falls by at least TAIL_FALLS
+for each spread, and at least as fast as a Pareto tail of index 1. Without this limit, forms in the
+wrong unit would thicken the fitted tail until they passed for giants."""
 TOKEN = -6.0
 """The least log chance of a 1, which businesses write for next to nothing."""
 SECOND, ALONE = 0.05, 2e-4
@@ -33,19 +34,19 @@ SECOND, ALONE = 0.05, 2e-4
 
 
 @step
-def _mark_implied(model: Model, desk: Desk, reading: int) -> float:
+def _mark_implied(model: Model, work: Workspace, reading: int) -> float:
     """In each sum, mark the later of the two largest terms as all but repeating the earlier.
 
     A term that repeats another stands for that one, so the earliest of them keeps its factor.
 
     Where the known terms use a sum up, its gaps are 0. The log chance of that is returned.
     """
-    cells, notes, chance = desk.cells[reading], desk.notes, 0.0
-    for column in range(desk.rows.shape[1]):
+    cells, notes, chance = work.cells[reading], work.notes, 0.0
+    for column in range(work.rows.shape[1]):
         notes[column]["repeats"] = -1
     for number in range(len(model.rules)):
         rule = model.rules[number]
-        if not (rule["equality"] and desk.applies[number]):
+        if not (rule["equality"] and work.applies[number]):
             continue
         first, second, largest, runner_up = ONE, ONE, 0.0, 0.0
         rest, zeros, gaps = rule["constant"], 0.0, False
@@ -96,31 +97,31 @@ def _shape(shapes: Floats, number: int, standardised: float) -> float:
 
 
 @step
-def _trust(model: Model, desk: Desk, number: int) -> float:
-    factor, notes = model.factors[number], desk.notes
+def _trust(model: Model, work: Workspace, number: int) -> float:
+    factor, notes = model.factors[number], work.notes
     own = notes[factor["parent"]]["trust"] * notes[factor["plus"]]["trust"]
     return float(own * notes[factor["minus"]]["trust"])
 
 
 @step
 def _with_other_predictors(
-    model: Model, desk: Desk, cells: Rows, column: int, first: int, density: float
+    model: Model, work: Workspace, cells: Rows, column: int, first: int, density: float
 ) -> float:
     """Mix in the column's further factors, the more so if the first one's predictor is odd.
 
     Otherwise an item that is truly odd would be paid for twice: for itself, and by the items that
     it predicts.
     """
-    last, weights = model.columns[column]["last_factor"], _trust(model, desk, first)
+    last, weights = model.columns[column]["last_factor"], _trust(model, work, first)
     mixed = weights * np.exp(density)
     for number in range(first + 1, last + 1):
         predicted = _predicted(model, cells, number)
         if not np.isnan(predicted):
             curve = model.curves[number, _size(predicted)]
-            domain = model.domains[desk.state[0]["block"], number]
+            domain = model.domains[work.state[0]["block"], number]
             sharpness = curve["sharpness"] * domain["sharpness"]
             residual = cells[column]["log"] - predicted - curve["shift"] - domain["shift"]
-            weight = _trust(model, desk, number) * (ALONE if number == last else SECOND)
+            weight = _trust(model, work, number) * (ALONE if number == last else SECOND)
             mixed += (
                 weight
                 * sharpness
@@ -131,10 +132,23 @@ def _with_other_predictors(
 
 
 @step
-def log_density(model: Model, desk: Desk, reading: int, take_notes: bool) -> float:
+def _share_misfits(work: Workspace) -> None:
+    """A cell that repeats an odd one is as odd: either may have been worked out from the other."""
+    for column in range(work.rows.shape[1]):
+        note, first = work.notes[column], column
+        while work.notes[first]["repeats"] >= 0:
+            first = work.notes[first]["repeats"]
+        other = work.notes[first]
+        note["repeats_odd"] = first != column and other["misfit"] > max(ODD, note["misfit"])
+        if note["repeats_odd"]:
+            note["misfit"], note["sharpest"] = other["misfit"], other["sharpest"]
+
+
+@step
+def log_density(model: Model, work: Workspace, reading: int, take_notes: bool) -> float:
     """With `take_notes`, also note for each cell what the others suggest, and how ill it fits."""
-    cells, notes, state = desk.cells[reading], desk.notes, desk.state[0]
-    total = _mark_implied(model, desk, reading)
+    cells, notes, state = work.cells[reading], work.notes, work.state[0]
+    total = _mark_implied(model, work, reading)
     state["volume"], notes[ONE]["trust"] = 0.0, 1.0
     if take_notes:
         state["jump"] = 0.0
@@ -163,7 +177,7 @@ def log_density(model: Model, desk: Desk, reading: int, take_notes: bool) -> flo
             registered = cells[model.factors[about["by_register"]]["parent"]]["log"]
             if not np.isnan(registered):
                 signs = model.curves[about["by_register"], _size(registered)]
-        implied = column < desk.rows.shape[1] and note["repeats"] >= 0
+        implied = column < work.rows.shape[1] and note["repeats"] >= 0
         was_zero = cells[about["earlier"]]["value"] == 0
         if value == 0 and not implied:
             total += about["zero_again"] if was_zero else signs["zero"]
@@ -185,8 +199,8 @@ def log_density(model: Model, desk: Desk, reading: int, take_notes: bool) -> flo
             sign += np.log1p(-np.exp(about["zero_again"])) - np.log1p(-np.exp(signs["zero"]))
         log_sharpness = curve["log_sharpness"] + domain["log_sharpness"]
         density = shape + log_sharpness
-        if misfit > ODD or _trust(model, desk, number) < 0.2:
-            density = _with_other_predictors(model, desk, cells, column, number, density)
+        if misfit > ODD or _trust(model, work, number) < 0.2:
+            density = _with_other_predictors(model, work, cells, column, number, density)
             misfit = max(curve["peak"] + log_sharpness - density - ORDINARY, 0.0)
         if value == about["unit"]:
             density = max(density, TOKEN)
@@ -204,4 +218,6 @@ def log_density(model: Model, desk: Desk, reading: int, take_notes: bool) -> flo
             if 1 / sharpness < parent["echo_spread"]:
                 parent["echo"] = cells[factor["parent"]]["log"] + residual
                 parent["echo_spread"] = 1 / sharpness
+    if take_notes:
+        _share_misfits(work)
     return total

@@ -8,7 +8,7 @@ the gaps can be filled so that all rules pass.
 import numpy as np
 
 from ratiocore.arrays import Flags, Rows
-from ratiocore.doubts.layout import ONE, RULE, TERM, Desk, Model, step
+from ratiocore.doubts.layout import ONE, RULE, TERM, Model, Workspace, step
 from ratiocore.rules.system import RuleSystem
 
 EQUALITY, INEQUALITY = -1, -2
@@ -41,18 +41,18 @@ def as_rows(system: RuleSystem, names: list[str], conditional: Flags) -> tuple[R
 
 
 @step
-def _add(desk: Desk, to: int, other: int, times: float) -> None:
-    for column in range(desk.rows.shape[1]):
-        added = times * desk.rows[other, column]
-        total = desk.rows[to, column] + added
-        desk.rows[to, column] = total if abs(total) > 1e-12 * abs(added) else 0.0
-    desk.row_notes[to]["tolerance"] += abs(times) * desk.row_notes[other]["tolerance"]
+def _add(work: Workspace, to: int, other: int, times: float) -> None:
+    for column in range(work.rows.shape[1]):
+        added = times * work.rows[other, column]
+        total = work.rows[to, column] + added
+        work.rows[to, column] = total if abs(total) > 1e-12 * abs(added) else 0.0
+    work.row_notes[to]["tolerance"] += abs(times) * work.row_notes[other]["tolerance"]
 
 
 @step
-def _substitute(desk: Desk, gap: int) -> None:
+def _substitute(work: Workspace, gap: int) -> None:
     """Solve the first equality that holds the gap for it, and put that into every other row."""
-    rows, notes, count = desk.rows, desk.row_notes, desk.state[0]["rows"]
+    rows, notes, count = work.rows, work.row_notes, work.state[0]["rows"]
     for pivot in range(count):
         if notes[pivot]["role"] == EQUALITY and rows[pivot, gap] != 0:
             scale = -1 / rows[pivot, gap]
@@ -61,14 +61,14 @@ def _substitute(desk: Desk, gap: int) -> None:
             notes[pivot]["tolerance"] *= abs(scale)
             for row in range(count):
                 if row != pivot and rows[row, gap] != 0:
-                    _add(desk, row, pivot, rows[row, gap])
+                    _add(work, row, pivot, rows[row, gap])
             rows[pivot, gap], notes[pivot]["role"] = 0.0, gap
             return
 
 
 @step
-def _pair_bounds(desk: Desk, gap: int) -> None:
-    rows, notes, count = desk.rows, desk.row_notes, desk.state[0]["rows"]
+def _pair_bounds(work: Workspace, gap: int) -> None:
+    rows, notes, count = work.rows, work.row_notes, work.state[0]["rows"]
     end = count
     for lower in range(count):
         if notes[lower]["role"] == INEQUALITY and rows[lower, gap] > 0:
@@ -78,7 +78,7 @@ def _pair_bounds(desk: Desk, gap: int) -> None:
                         rows[end, column] = rows[lower, column]
                     notes[end]["role"] = INEQUALITY
                     notes[end]["tolerance"] = notes[lower]["tolerance"]
-                    _add(desk, end, upper, -rows[lower, gap] / rows[upper, gap])
+                    _add(work, end, upper, -rows[lower, gap] / rows[upper, gap])
                     end += 1
     # Rows that hold the gap are spent, and the last rows move into their places.
     for row in range(end - 1, -1, -1):
@@ -88,34 +88,34 @@ def _pair_bounds(desk: Desk, gap: int) -> None:
                 rows[row, column] = rows[end, column]
             notes[row]["role"] = notes[end]["role"]
             notes[row]["tolerance"] = notes[end]["tolerance"]
-    desk.state[0]["rows"] = end
+    work.state[0]["rows"] = end
 
 
 @step
-def eliminate_gaps(model: Model, desk: Desk) -> None:
-    rows, count = desk.rows, 0
+def eliminate_gaps(model: Model, work: Workspace) -> None:
+    rows, count = work.rows, 0
     for number in range(len(model.rules)):
         rule = model.rules[number]
         column = model.terms[rule["first_term"]]["column"]
-        if desk.applies[number] and (
-            model.columns[column]["linked"] or not desk.notes[column]["gap"]
+        if work.applies[number] and (
+            model.columns[column]["linked"] or not work.notes[column]["gap"]
         ):
             for column in range(rows.shape[1]):
                 rows[count, column] = 0.0
             rows[count, ONE] = rule["constant"]
             for term in range(rule["first_term"], rule["last_term"]):
                 rows[count, model.terms[term]["column"]] = model.terms[term]["coefficient"]
-            desk.row_notes[count]["role"] = EQUALITY if rule["equality"] else INEQUALITY
-            desk.row_notes[count]["tolerance"] = rule["tolerance"]
+            work.row_notes[count]["role"] = EQUALITY if rule["equality"] else INEQUALITY
+            work.row_notes[count]["tolerance"] = rule["tolerance"]
             count += 1
-    desk.state[0]["rows"] = count
+    work.state[0]["rows"] = count
     for gap in range(rows.shape[1]):
-        if desk.notes[gap]["gap"] and model.columns[gap]["linked"]:
-            _substitute(desk, gap)
+        if work.notes[gap]["gap"] and model.columns[gap]["linked"]:
+            _substitute(work, gap)
     for gap in range(rows.shape[1]):
-        if desk.notes[gap]["gap"] and model.columns[gap]["linked"]:
-            _pair_bounds(desk, gap)
-    for row in range(desk.state[0]["rows"]):  # most rows are short
+        if work.notes[gap]["gap"] and model.columns[gap]["linked"]:
+            _pair_bounds(work, gap)
+    for row in range(work.state[0]["rows"]):  # most rows are short
         first, last = 1, rows.shape[1]
         while first < last and rows[row, first] == 0:
             first += 1
@@ -123,22 +123,22 @@ def eliminate_gaps(model: Model, desk: Desk) -> None:
             last -= 1
         free = False
         for column in range(first, last):
-            free |= rows[row, column] != 0 and not desk.notes[column]["locked"]
+            free |= rows[row, column] != 0 and not work.notes[column]["locked"]
         if not free:  # if it fails, no reading can mend it
-            desk.row_notes[row]["tolerance"] = np.inf
-        desk.row_notes[row]["first"], desk.row_notes[row]["last"] = first, last
+            work.row_notes[row]["tolerance"] = np.inf
+        work.row_notes[row]["first"], work.row_notes[row]["last"] = first, last
 
 
 @step
-def apply_rows(desk: Desk, reading: int) -> int:
+def apply_rows(work: Workspace, reading: int) -> int:
     """Deduce the reading's gaps, note each row's value, and count the rows that fail."""
-    cells, failing = desk.cells[reading], 0
-    for row in range(desk.state[0]["rows"]):
-        note, value = desk.row_notes[row], desk.rows[row, ONE]
+    cells, failing = work.cells[reading], 0
+    for row in range(work.state[0]["rows"]):
+        note, value = work.row_notes[row], work.rows[row, ONE]
         size = abs(value)
         for column in range(note["first"], note["last"]):
-            if desk.rows[row, column] != 0:
-                term = desk.rows[row, column] * cells[column]["value"]
+            if work.rows[row, column] != 0:
+                term = work.rows[row, column] * cells[column]["value"]
                 value, size = value + term, size + abs(term)
         note["value"] = value if abs(value) > NOISE * size else 0.0
         note["allowance"] = note["tolerance"] + NOISE * size

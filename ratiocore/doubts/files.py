@@ -12,6 +12,8 @@ FEWEST = 30
 SMALLEST_GROUP = 0.15
 APART, IN_SPREADS = float(np.log(5)), 6.0
 """Two groups lie at least so far apart, and so many of their own standard deviations."""
+TIGHT = 0.25
+"""They are also a power of ten apart, or each has a standard deviation of logarithms below this."""
 
 
 @dataclass(frozen=True)
@@ -60,7 +62,10 @@ def _split(ratios: Floats) -> tuple[Floats, Floats] | None:
     if apart < APART:
         return None
     spread = max(group[len(group) * 5 // 6] - group[len(group) // 6] for group in (low, high)) / 2
-    return (low, high) if apart > IN_SPREADS * spread else None
+    # Loose groups at any other distance are two kinds of business, which is no error.
+    tens = apart / np.log(10)
+    like_a_slip = spread < TIGHT or abs(tens - round(tens)) < 0.15
+    return (low, high) if apart > IN_SPREADS * spread and like_a_slip else None
 
 
 def find_two_groups(

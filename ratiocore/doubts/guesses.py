@@ -3,7 +3,7 @@
 import numpy as np
 
 from ratiocore.doubts.elimination import INEQUALITY, put
-from ratiocore.doubts.layout import Desk, Model, step
+from ratiocore.doubts.layout import Model, Workspace, step
 from ratiocore.doubts.readings import add_reporting, change, draft, keep, rounded, weigh
 from ratiocore.doubts.slips import (
     DIGIT_CHANGED,
@@ -22,15 +22,15 @@ REACH = 6.0
 
 
 @step
-def _allowed(desk: Desk, column: int, value: float, broken: int) -> tuple[float, float]:
+def _allowed(work: Workspace, column: int, value: float, broken: int) -> tuple[float, float]:
     """The interval in which the `broken` row holds, and the others as far as they agree."""
     low, high = -np.inf, np.inf
-    for turn in range(-1, desk.state[0]["rows"] if column < desk.rows.shape[1] else -1):
+    for turn in range(-1, work.state[0]["rows"] if column < work.rows.shape[1] else -1):
         row = broken if turn < 0 else turn
-        if row >= 0 and desk.rows[row, column] != 0 and desk.row_notes[row]["role"] == INEQUALITY:
-            limit = value - desk.row_notes[row]["before"] / desk.rows[row, column]
+        if row >= 0 and work.rows[row, column] != 0 and work.row_notes[row]["role"] == INEQUALITY:
+            limit = value - work.row_notes[row]["before"] / work.rows[row, column]
             if low <= limit <= high:
-                low, high = (limit, high) if desk.rows[row, column] > 0 else (low, limit)
+                low, high = (limit, high) if work.rows[row, column] > 0 else (low, limit)
     return low, high
 
 
@@ -47,31 +47,31 @@ def _cut(knots: np.ndarray, count: int, at: float) -> int:
 
 
 @step
-def _cut_where_suggested(desk: Desk, column: int, value: float, sign: float) -> int:
+def _cut_where_suggested(work: Workspace, column: int, value: float, sign: float) -> int:
     """By the cell's predictor, by what it predicts, and by each gap that is deduced from it."""
-    note, knots, count = desk.notes[column], desk.knots[0], 2
+    note, knots, count = work.notes[column], work.knots[0], 2
     for quantile in QUANTILES:
         count = _cut(knots, count, note["centre"] + quantile * note["spread"])
         count = _cut(knots, count, note["echo"] + quantile * note["echo_spread"])
-        for row in range(desk.state[0]["rows"] if note["deduces"] else 0):
-            gap, slope = desk.row_notes[row]["role"], desk.rows[row, column]
+        for row in range(work.state[0]["rows"] if note["deduces"] else 0):
+            gap, slope = work.row_notes[row]["role"], work.rows[row, column]
             if gap > 0 and slope != 0:
-                usual = np.exp(desk.notes[gap]["centre"] + quantile * desk.notes[gap]["spread"])
-                suggested = value + (usual - desk.row_notes[row]["before"]) / slope
+                usual = np.exp(work.notes[gap]["centre"] + quantile * work.notes[gap]["spread"])
+                suggested = value + (usual - work.row_notes[row]["before"]) / slope
                 count = _cut(knots, count, np.log(sign * suggested))
     return _cut(knots, count, np.log(abs(value)))
 
 
 @step
-def try_any_figure(model: Model, desk: Desk, parent: int, column: int, broken: int) -> None:
+def try_any_figure(model: Model, work: Workspace, parent: int, column: int, broken: int) -> None:
     """One reading for all the true values that the rules allow, which stands at their median.
 
     Its weight is ∫ P(reported | true) P(true) d log|true|, by the midpoint rule.
     """
-    value, unit = desk.cells[parent, column]["value"], model.columns[column]["unit"]
-    centre, rates = desk.notes[column]["centre"], model.rates[column]
-    knots, trues, weights = desk.knots[0], desk.knots[1], desk.knots[2]
-    low, high = _allowed(desk, column, value, broken)
+    value, unit = work.cells[parent, column]["value"], model.columns[column]["unit"]
+    centre, rates = work.notes[column]["centre"], model.rates[column]
+    knots, trues, weights = work.knots[0], work.knots[1], work.knots[2]
+    low, high = _allowed(work, column, value, broken)
     sign = -1.0 if high <= 0 or (value < 0 and low < 0) else 1.0
     least, most = max(min(sign * low, sign * high), unit), max(sign * low, sign * high)
     start = np.log(max(abs(value), least))
@@ -79,15 +79,15 @@ def try_any_figure(model: Model, desk: Desk, parent: int, column: int, broken: i
     knots[1] = min(np.log(most), max(centre, start) + REACH)
     if not knots[0] < knots[1]:
         return
-    pieces = _cut_where_suggested(desk, column, value, sign) - 1
+    pieces = _cut_where_suggested(work, column, value, sign) - 1
 
-    new, total, base = draft(desk, parent), 0.0, desk.readings[parent]["truth"]
-    cell, about = desk.cells[new, column], desk.readings[new]
+    new, total, base = draft(work, parent), 0.0, work.readings[parent]["truth"]
+    cell, about = work.cells[new, column], work.readings[new]
     for piece in range(pieces):
         width = knots[piece + 1] - knots[piece]
         trues[piece] = true = sign * np.exp(knots[piece] + width / 2)
         put(cell, true)
-        weigh(model, desk, new, False)
+        weigh(model, work, new, False)
         chance = 1.0 if value == 0 else another_figure(value, true, unit)
         weights[piece] = np.exp(about["truth"] - base) * chance * width * abs(true) / unit
         total += weights[piece]
@@ -105,9 +105,9 @@ def try_any_figure(model: Model, desk: Desk, parent: int, column: int, broken: i
         digits = rates[DIGIT_CHANGED] + rates[DIGITS_TURNED] + rates[DIGIT_DROPPED]
         slip, rate = OTHER, rates[OTHER] + LEADING * digits
     tidy = rounded(trues[middle], unit)
-    change(desk, new, column, tidy if low <= tidy <= high else trues[middle], slip)
+    change(work, new, column, tidy if low <= tidy <= high else trues[middle], slip)
     cell["guessed"] = cell["settled"] = True
     about["prior"] += np.log(rate)
-    weigh(model, desk, new, False)
+    weigh(model, work, new, False)
     add_reporting(about, np.log(total) + base - about["truth"])
-    keep(model, desk, new)
+    keep(model, work, new)

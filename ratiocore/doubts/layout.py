@@ -34,33 +34,75 @@ def fields(floats: str = "", ints: str = "", flags: str = "") -> np.dtype[np.voi
 
 
 COLUMN = fields(
-    # `unit` is the last decimal place in use; `zero` and `zero_again` are the chances of a 0, in
-    # general and after a 0 last period; `alarm` is the misfit from which a cell is looked at.
     floats="unit log_unit zero zero_again alarm",
     ints="part earlier rank in_order first_factor last_factor by_register",
     flags="target signed on_form count register linked summed result",
 )
+"""What is known of a column.
+
+unit                the last decimal place in use
+zero, zero_again    the log chance of a 0: in general, and after a 0 last period
+alarm               the misfit from which a cell is looked at
+earlier             the same item's column for last period, or 0
+rank, in_order      its place in the order of the factors; and the column that has this place
+by_register         its factor that has a register's column for predictor, or 0
+on_form             it is a target, in this period or the last
+count, register     it seems to be no money; and it is also no target, and seldom 0
+linked, summed      a rule ties it to other columns; an equality does
+result              it may be worked out from the others of a sum, as a total or a profit is
+"""
 FACTOR = fields(ints="column parent plus minus")
+"""One conditional density of `column`. Its predictor is parent × plus / minus."""
 CURVE = fields(floats="shift sharpness log_sharpness zero positive negative peak", ints="shape")
+"""A factor at one size of its predictor: the median log ratio, 1 / its spread, the log chance of
+each sign, and the row of `shapes` with that row's highest log density."""
 DOMAIN = np.dtype([(name, "f4") for name in ("shift", "sharpness", "log_sharpness")])
+"""What a domain adds to a curve's shift, and multiplies its sharpness by."""
 RULE = fields(floats="constant tolerance", ints="first_term last_term source", flags="equality")
 TERM = fields(floats="coefficient", ints="column")
 
 ROW = fields(
     floats="tolerance value allowance before noise", ints="role first last", flags="failed"
 )
+"""A rule on the reported cells. `value` is a·x in the reading last weighed, and `before` in the one
+being extended. `allowance` is the tolerance plus floating-point noise."""
 CELL = fields(floats="value log spread", ints="slip", flags="guessed settled")
+"""A cell's true value in a reading. If it is `guessed`, `spread` is its mean absolute error."""
 READING = fields(
     floats="prior reporting truth weight promise share power",
     ints="failing key cells",
-    flags="open rescaled unwitnessed carried",
+    flags="open rescaled unwitnessed",
 )
+"""One account of a record.
+
+prior, reporting, truth  log P(these slips), log P(reported | true) and log P(true)
+weight, share            their sum, and the posterior probability
+promise                  the weight that it may have once its `failing` rows are mended too
+power, rescaled          the factor between the form's unit and the true one; if a target has it
+open                     it has not been extended yet
+unwitnessed              it rescales every amount, so that only the record's size speaks for it
+"""
 NOTE = fields(
     floats="trust misfit sharpest centre spread echo echo_spread excess placeholder",
     ints="repeats",
-    flags="locked gap checked held deduces member",
+    flags="locked gap checked held deduces member repeats_odd",
 )
+"""What the search notes of a cell of the record in hand.
+
+centre, spread      its logarithm as its predictor suggests it
+echo, echo_spread   the same, as suggested by the cell that it predicts most closely
+misfit              how far the log densities that involve it lie below ordinary ones
+sharpest            the highest peak among those densities
+trust               its weight as a predictor, which falls with its misfit
+repeats             the cell that it all but equals through a sum, or -1
+locked              a person has decided on it
+checked, held       an equality ties it to reported cells alone
+deduces             a gap is deduced from it
+member              it is in the set of cells that is being rescaled, or given up
+"""
 STATE = fields(floats="best best_of_targets jump volume", ints="block rows readings")
+"""`best` is the highest weight so far, `jump` the largest log residual of an odd cell, and `volume`
+the sum of log |x| over the cells that have a factor: the Jacobian that a change of unit alters."""
 
 
 class Model(NamedTuple):
@@ -77,8 +119,8 @@ class Model(NamedTuple):
     terms: Rows  # TERM
 
 
-class Desk(NamedTuple):
-    """One thread's room for the record in hand."""
+class Workspace(NamedTuple):
+    """One thread's scratch arrays for the record in hand."""
 
     rows: Floats  # the rules on the reported cells, once the gaps are eliminated
     row_notes: Rows  # ROW
@@ -90,9 +132,9 @@ class Desk(NamedTuple):
     knots: Floats
 
 
-def new_desk(model: Model) -> Desk:
+def new_workspace(model: Model) -> Workspace:
     width, rows = len(model.columns), 4 * len(model.rules) + 200
-    return Desk(
+    return Workspace(
         np.zeros((rows, 1 + np.count_nonzero(model.columns["part"] == NOW))),
         np.zeros(rows, ROW),
         np.zeros(len(model.rules), bool),

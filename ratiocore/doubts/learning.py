@@ -12,10 +12,12 @@ from ratiocore.doubts.layout import COLUMN, EARLIER, FACTOR, NOW, ONE, WEIGHT, M
 from ratiocore.doubts.slips import (
     DIGIT_ADDED,
     FORM_LARGE,
+    FORM_SMALL,
     MINUS_LOST,
     OTHER,
     ROUNDING,
     SLIPS,
+    SOME_LARGE,
     SOME_SMALL,
     SWAP,
     TENFOLD_LARGE,
@@ -28,13 +30,21 @@ from ratiocore.names import PREVIOUS
 
 ROUNDS = 3
 PRIOR_CELLS = 1500.0
-"""The rates in SLIPS count for so many cells."""
+"""The rates in SLIPS count for so many cells,"""
+PRIOR_SLIPS = 1.0
+"""but those of unit errors for no more slips than this, as an edited table may have none."""
+PRIOR_SHOWN = 5.0
+"""How careful the respondents are is judged as if so many more slips had shown, as expected."""
 OWN_SLIPS = 4.0
 """A column's own rate of a slip counts as much as the pooled one, once it has so many of them."""
+LEEWAY = 1.5
+"""The log odds of a slip seldom come so near their bound. To allow for that halves the search."""
 MOST_DECIMALS = 6
 LONGEST = 16
 
 _PRIOR_RATES = np.array([rate for _, rate in SLIPS])
+_OF_UNIT = np.arange(len(SLIPS)) <= UNIT_SMALL
+_PRIOR_UNIT_CELLS = np.minimum(PRIOR_CELLS, PRIOR_SLIPS / np.maximum(_PRIOR_RATES, 1e-9))
 
 
 def _unit(values: Floats) -> float:
@@ -111,6 +121,12 @@ def _prior_rates(columns: Rows) -> Floats:
     return rates
 
 
+def _posterior_rates(found: Floats, exposed: Floats, prior: Floats) -> Floats:
+    """Gamma-Poisson means. The first unit error is not counted, as it would vouch for itself."""
+    cells = np.where(_OF_UNIT, _PRIOR_UNIT_CELLS, PRIOR_CELLS)
+    return np.asarray((np.maximum(found - _OF_UNIT, 0) + cells * prior) / (exposed + cells))
+
+
 def _estimate_rates(columns: Rows, values: Floats, verdicts: Verdicts) -> Floats:
     """Expected slips over the cells in which they would show, pooled among columns of a sort."""
     exposed = np.tile((abs(values) > 0).sum(axis=1, dtype=float)[:, None], len(SLIPS))
@@ -119,26 +135,32 @@ def _estimate_rates(columns: Rows, values: Floats, verdicts: Verdicts) -> Floats
     found = verdicts.slips.copy()
     found[:, DIGIT_ADDED:] = verdicts.checked_slips[:, DIGIT_ADDED:]
     rates, by_record = _prior_rates(columns), slice(FORM_LARGE, SOME_SMALL + 1)
-    # Where the sums show that few slips are made, those that no sum shows are likely few too.
+    # Where few slips show, in the sums or by their sheer size, the hidden ones are likely few too.
     usual = verdicts.checked.sum() * _PRIOR_RATES[DIGIT_ADDED:].sum()
-    care = np.clip((verdicts.checked_slips[:, UNIT_LARGE:].sum() + 10) / (usual + 10), 0.1, 1)
+    shown = verdicts.checked_slips[:, UNIT_LARGE:].sum()
+    now = columns["part"] == NOW
+    usual += exposed[now, FORM_LARGE].max() * _PRIOR_RATES[FORM_LARGE]
+    usual += exposed[now, UNIT_LARGE].sum() * _PRIOR_RATES[UNIT_LARGE]
+    shown += found[now, FORM_LARGE].max() + found[now, UNIT_LARGE].sum()
+    care = np.clip((shown + PRIOR_SHOWN) / (usual + PRIOR_SHOWN), 0.1, 1)
     rates *= care
     for part in (NOW, EARLIER, WEIGHT):
         in_part = columns["part"] == part
         for sort in (in_part & columns["on_form"], in_part & ~columns["on_form"]):
             if sort.any():
-                prior = rates[sort][0]
-                pooled = (found[sort].sum(0) + PRIOR_CELLS * prior) / (
-                    exposed[sort].sum(0) + PRIOR_CELLS
-                )
+                pooled = _posterior_rates(found[sort].sum(0), exposed[sort].sum(0), rates[sort][0])
                 rates[sort] = (
                     pooled * (found[sort] + OWN_SLIPS) / (pooled * exposed[sort] + OWN_SLIPS)
                 )
         if in_part.any():
-            forms = (
-                found[in_part, by_record].max(axis=0) + PRIOR_CELLS * care * _PRIOR_RATES[by_record]
+            most = found[in_part].max(axis=0), exposed[in_part].max(axis=0)
+            forms = _posterior_rates(*most, care * _PRIOR_RATES)
+            # A part of a form is in the wrong unit less often than all of it. Where that seems not
+            # so, the records are a kind of business, such as holding companies.
+            forms[[SOME_LARGE, SOME_SMALL]] = np.minimum(
+                forms[[SOME_LARGE, SOME_SMALL]], forms[[FORM_LARGE, FORM_SMALL]] / 2
             )
-            rates[in_part, by_record] = forms / (exposed[in_part, FORM_LARGE].max() + PRIOR_CELLS)
+            rates[in_part, by_record] = forms[by_record]
     return rates
 
 
@@ -152,7 +174,7 @@ def _with(model: Model, factors: list[Factor], rates: Floats, wrong: Floats) -> 
     model.curves["peak"] = fitted.max(axis=1)[model.curves["shape"]]
     # A cell's odds of being wrong are at most about rate × density of the slip × e^misfit.
     modest = rates[:, TENFOLD_LARGE:SWAP].sum(axis=1) + rates[:, DIGIT_ADDED:ROUNDING].sum(axis=1)
-    model.columns["alarm"] = np.minimum(np.log(FLOOR / (modest + rates[:, OTHER])), 5)
+    model.columns["alarm"] = np.minimum(np.log(FLOOR / (modest + rates[:, OTHER])) + LEEWAY, 5)
     return model._replace(shapes=fitted, rates=rates)
 
 
@@ -208,7 +230,7 @@ def learn(
         # Any odd value might be a slip of the vaguer kinds. Unless that is nearly sure, it stays
         # in the shapes, or each round would thin their tails and doubt more.
         doubts = verdicts.doubts
-        vague = doubts["slip"] > UNIT_SMALL
+        vague = (doubts["slip"] >= UNIT_SMALL) | (doubts["slip"] == SOME_SMALL)
         wrong[doubts["column"], doubts["position"]] = doubts["probability"] ** np.where(vague, 4, 1)
         model = _with(model, factors, _estimate_rates(columns, values, verdicts), wrong)
     return model

@@ -2,45 +2,43 @@
 
     weight = prior × P(reported | true) × P(true | domain, size, last period)
 
-All three are kept as logarithms. A draft stands in the first free place of the desk.
+All three are kept as logarithms. A draft stands in the first free row of the workspace.
 """
 
 import numpy as np
 
 from ratiocore.doubts.density import log_density
 from ratiocore.doubts.elimination import EQUALITY, apply_rows, fails, put
-from ratiocore.doubts.layout import READINGS, Desk, Model, step
+from ratiocore.doubts.layout import READINGS, Model, Workspace, step
 from ratiocore.doubts.slips import SOME_SMALL, SOUND
 
 NEGLIGIBLE = 7.0
 """A reading whose log weight is so far below the best is not kept."""
-CARRIED = 0.2
-"""The chance that a total, or a balance such as profit, was worked out from a wrong figure."""
 ANOTHER_SLIP = -6.0
 """About the log rate of the further slip that a failing rule calls for."""
 
 
 @step
-def draft(desk: Desk, parent: int) -> int:
-    new = int(desk.state[0]["readings"])
-    for column in range(desk.cells.shape[1]):
-        desk.cells[new, column] = desk.cells[parent, column]
-    desk.readings[new] = desk.readings[parent]
+def draft(work: Workspace, parent: int) -> int:
+    new = int(work.state[0]["readings"])
+    for column in range(work.cells.shape[1]):
+        work.cells[new, column] = work.cells[parent, column]
+    work.readings[new] = work.readings[parent]
     return new
 
 
 @step
-def change(desk: Desk, reading: int, column: int, value: float, slip: int) -> None:
-    cell = desk.cells[reading, column]
+def change(work: Workspace, reading: int, column: int, value: float, slip: int) -> None:
+    cell = work.cells[reading, column]
     put(cell, value)
     if cell["slip"] == SOUND:  # a cell of a form in the wrong unit goes by that name
         cell["slip"] = slip
 
 
 @step
-def may_change(desk: Desk, reading: int, column: int) -> bool:
+def may_change(work: Workspace, reading: int, column: int) -> bool:
     """A cell slips once at most, though its form may be in the wrong unit too."""
-    note, cell = desk.notes[column], desk.cells[reading, column]
+    note, cell = work.notes[column], work.cells[reading, column]
     return not (note["locked"] or note["gap"] or cell["settled"])
 
 
@@ -52,19 +50,19 @@ def rounded(value: float, unit: float) -> float:
 
 
 @step
-def weigh(model: Model, desk: Desk, reading: int, take_notes: bool) -> None:
+def weigh(model: Model, work: Workspace, reading: int, take_notes: bool) -> None:
     """`promise` is the weight that the reading may have once the rules that fail are mended too."""
-    about = desk.readings[reading]
-    about["failing"] = apply_rows(desk, reading)
-    about["truth"] = log_density(model, desk, reading, take_notes)
+    about = work.readings[reading]
+    about["failing"] = apply_rows(work, reading)
+    about["truth"] = log_density(model, work, reading, take_notes)
     about["weight"] = about["promise"] = about["prior"] + about["reporting"] + about["truth"]
     last = 0.0
-    for row in range(desk.state[0]["rows"] if about["failing"] else 0):
-        note = desk.row_notes[row]
+    for row in range(work.state[0]["rows"] if about["failing"] else 0):
+        note = work.row_notes[row]
         if fails(note["role"], note["value"], note["allowance"]) and abs(note["value"]) != last:
             last = abs(note["value"])  # rows that fail by the same amount have one cause
-            about["promise"] += np.log(CARRIED) if about["carried"] else ANOTHER_SLIP
-            if note["role"] == EQUALITY and not about["carried"]:
+            about["promise"] += ANOTHER_SLIP
+            if note["role"] == EQUALITY:
                 about["promise"] -= np.log1p(last / model.columns[0]["unit"])
 
 
@@ -77,13 +75,13 @@ def add_reporting(about: np.void, log_chance: float) -> None:
 
 
 @step
-def keep(model: Model, desk: Desk, new: int) -> None:
+def keep(model: Model, work: Workspace, new: int) -> None:
     """Keep a weighed draft, unless it is negligible or was reached by another way."""
-    about, state, of_targets = desk.readings[new], desk.state[0], True
+    about, state, of_targets = work.readings[new], work.state[0], True
     # Hashes: `cells` of which targets are changed, and `key` of all changes with their values.
     about["key"], about["cells"], about["open"] = 0, 0, True
-    for column in range(desk.cells.shape[1]):
-        cell = desk.cells[new, column]
+    for column in range(work.cells.shape[1]):
+        cell = work.cells[new, column]
         if cell["slip"] != SOUND:
             of_targets &= model.columns[column]["target"]
             size = 0.5 if cell["guessed"] else cell["value"]
@@ -96,7 +94,7 @@ def keep(model: Model, desk: Desk, new: int) -> None:
     if not about["promise"] > best - NEGLIGIBLE * (2 if about["failing"] else 1) or new == READINGS:
         return
     for other in range(new):
-        if desk.readings[other]["key"] == about["key"]:
+        if work.readings[other]["key"] == about["key"]:
             return
     state["readings"] += 1
     if not about["failing"]:

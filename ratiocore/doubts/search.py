@@ -1,4 +1,7 @@
-"""The search for each record's readings: one more slip at a time, from the most promising."""
+"""The search for each record's readings: one more slip at a time, from the most promising.
+
+Most records pass the rules and have no odd cell. They are weighed once, and not searched.
+"""
 
 import numpy as np
 
@@ -6,7 +9,7 @@ from ratiocore.arrays import Flags, Floats, Ints
 from ratiocore.compiled import kernel
 from ratiocore.doubts.cells import extend
 from ratiocore.doubts.elimination import EQUALITY, eliminate_gaps, put
-from ratiocore.doubts.layout import Desk, Model, step
+from ratiocore.doubts.layout import Model, Workspace, step
 from ratiocore.doubts.readings import weigh
 from ratiocore.doubts.units import FAR, try_units
 from ratiocore.doubts.verdict import SHOWN, Verdicts, report
@@ -19,10 +22,10 @@ ROUNDS = 12
 
 
 @step
-def _take_in(model: Model, desk: Desk, values: Floats, trusted: Flags) -> None:
+def _take_in(model: Model, work: Workspace, values: Floats, trusted: Flags) -> None:
     """Make the record reading 0. A placeholder is a gap."""
     for column in range(len(values)):
-        cell, note, value = desk.cells[0, column], desk.notes[column], values[column]
+        cell, note, value = work.cells[0, column], work.notes[column], values[column]
         put(cell, value)
         note["locked"], note["placeholder"] = trusted[column], 0.0
         if cell["log"] > 9 and not note["locked"]:
@@ -34,67 +37,69 @@ def _take_in(model: Model, desk: Desk, values: Floats, trusted: Flags) -> None:
 
 
 @step
-def _look_over(model: Model, desk: Desk, checked: Floats) -> bool:
+def _look_over(model: Model, work: Workspace, checked: Floats) -> bool:
     """Whether the record calls for a search. Also counts the cells that an equality checks."""
-    eliminate_gaps(model, desk)
-    weigh(model, desk, 0, True)
-    state, first = desk.state[0], desk.readings[0]
+    eliminate_gaps(model, work)
+    weigh(model, work, 0, True)
+    state, first = work.state[0], work.readings[0]
     state["readings"], first["open"] = 1, True
     state["best"] = state["best_of_targets"] = -np.inf if first["failing"] else first["weight"]
     alarmed = first["failing"] > 0 or state["jump"] > FAR
-    for column in range(1, len(desk.notes)):
-        note = desk.notes[column]
+    for column in range(1, len(work.notes)):
+        note = work.notes[column]
         alarmed |= note["misfit"] - note["sharpest"] > model.columns[column]["alarm"]
         note["checked"] = False
         for row in range(state["rows"] if model.columns[column]["summed"] else 0):
-            if desk.rows[row, column] != 0:
-                note["checked"] |= desk.row_notes[row]["role"] == EQUALITY
-                alarmed |= desk.row_notes[row]["role"] > 0  # a deduced gap may hide an error
-        checked[column] += note["checked"] and desk.cells[0, column]["value"] != 0
+            if work.rows[row, column] != 0:
+                note["checked"] |= work.row_notes[row]["role"] == EQUALITY
+                alarmed |= work.row_notes[row]["role"] > 0  # a deduced gap may hide an error
+        checked[column] += note["checked"] and work.cells[0, column]["value"] != 0
     return bool(alarmed)
 
 
 @step
-def _most_promising(desk: Desk, start: int, end: int, same_unit: bool) -> int:
+def _most_promising(work: Workspace, start: int, end: int, same_unit: bool) -> int:
     best = -1
     for reading in range(start, end):
-        about = desk.readings[reading]
+        about = work.readings[reading]
         may = about["open"] and not (same_unit and about["power"])
-        if may and (best < 0 or about["promise"] > desk.readings[best]["promise"]):
+        if may and (best < 0 or about["promise"] > work.readings[best]["promise"]):
             best = reading
     return best
 
 
 @step
-def _search(model: Model, desk: Desk) -> None:
+def _search(model: Model, work: Workspace) -> None:
     """A beam search. Each round extends the best of the readings that the last one found."""
-    state, start, end = desk.state[0], 0, 1
+    state, start, end = work.state[0], 0, 1
     for _ in range(ROUNDS):
-        lead = state["best"]
+        lead = state["best"] if start or end == 1 else -np.inf
         for turn in range(BEAM):
             # A reading in the form's own unit has the first turn, and more leeway: a wrong cell
             # that is yet to be mended can make it look very odd.
-            next = _most_promising(desk, start, end, turn == 0)
-            if next < 0:
+            parent = _most_promising(work, start, end, turn == 0)
+            if parent < 0:
                 continue
-            about = desk.readings[next]
+            about = work.readings[parent]
             lead = max(lead, about["promise"])
             if about["promise"] > lead - BEHIND * (3 if turn == 0 and about["failing"] else 1):
                 about["open"] = False
-                if next:
-                    weigh(model, desk, next, True)
-                if state["jump"] > FAR and not (next and (about["failing"] or about["power"])):
-                    try_units(model, desk, next)
-                extend(model, desk, next)
+                if parent:
+                    weigh(model, work, parent, True)
+                if state["jump"] > FAR and not (parent and (about["failing"] or about["power"])):
+                    try_units(model, work, parent)
+                extend(model, work, parent)
         start, end = end, state["readings"]
         if start == end:
-            return
+            if state["best_of_targets"] > -np.inf:
+                return
+            start = 0  # a dead end, so the readings that were passed over have their turn
 
 
 @kernel
 def judge_records(
     model: Model,
-    desk: Desk,
+    work: Workspace,
     values: Floats,
     trusted: Flags,
     applies: Flags,
@@ -107,15 +112,15 @@ def judge_records(
     for record in range(start, len(blocks)):
         if max(out.filled[0], out.filled[1], out.filled[2]) > room:
             return record
-        desk.state[0]["block"] = blocks[record]
+        work.state[0]["block"] = blocks[record]
         for number in range(len(model.rules)):
-            desk.applies[number] = applies[record, model.rules[number]["source"]]
-        _take_in(model, desk, values[record], trusted[record])
-        eventful = _look_over(model, desk, out.checked)
+            work.applies[number] = applies[record, model.rules[number]["source"]]
+        _take_in(model, work, values[record], trusted[record])
+        eventful = _look_over(model, work, out.checked)
         if eventful:
-            _search(model, desk)
+            _search(model, work)
         for column in range(1, values.shape[1]):
-            eventful |= desk.notes[column]["placeholder"] > 0
+            eventful |= work.notes[column]["placeholder"] > 0
         if eventful:
-            report(model, desk, out, record, values[record])
+            report(model, work, out, record, values[record])
     return len(blocks)

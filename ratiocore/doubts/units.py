@@ -4,7 +4,7 @@ import numpy as np
 
 from ratiocore.doubts.density import SIZES_PER_LOG, SMALLEST_LOG
 from ratiocore.doubts.elimination import EQUALITY, INEQUALITY, apply_rows, put
-from ratiocore.doubts.layout import EARLIER, NOW, Desk, Model, step
+from ratiocore.doubts.layout import EARLIER, NOW, Model, Workspace, step
 from ratiocore.doubts.readings import add_reporting, change, draft, keep, rounded, weigh
 from ratiocore.doubts.slips import FORM_LARGE, POWERS, SOME_LARGE, UNIT_LARGE
 
@@ -13,7 +13,7 @@ FAR = 0.8 * HALFWAY
 """Units are tried only if an odd cell stands so far from what is predicted for it."""
 NO_PREDICTOR = int(-SMALLEST_LOG * SIZES_PER_LOG)
 MOST = 0.75
-LONE = 4.0
+LONE = 30.0
 """A giant is so many times less likely than others to return a form with one figure on it."""
 COUNTS_TOO = 0.002
 """The chance that a column that looks like a count is money after all."""
@@ -22,9 +22,9 @@ EVERYTHING, TARGETS, SUMS, OUTSTANDING = range(4)
 
 
 @step
-def _choose(model: Model, desk: Desk, part: int, which: int, direction: float) -> None:
+def _choose(model: Model, work: Workspace, part: int, which: int, direction: float) -> None:
     """Mark the members. `excess` is how far a cell stands above its domain's median."""
-    notes, limit = desk.notes, -np.inf
+    notes, limit = work.notes, -np.inf
     if which == SUMS:  # the cells of the sums, and all that stand about as far out
         total, count = 0.0, 0
         for column in range(len(notes)):
@@ -49,18 +49,18 @@ def _choose(model: Model, desk: Desk, part: int, which: int, direction: float) -
 
 
 @step
-def _freedom(desk: Desk, parent: int, members: int, power: float, volume_lost: float) -> float:
+def _freedom(work: Workspace, parent: int, members: int, power: float, volume_lost: float) -> float:
     """How many of the members vary freely.
 
     Where no sum mixes them with other cells, the density's own volume tells.
     """
     mixed, bound = False, 0
-    for row in range(desk.state[0]["rows"]):
-        inside, outside, about = False, False, desk.row_notes[row]
-        for column in range(1, desk.rows.shape[1]):
-            if desk.rows[row, column] != 0 and desk.cells[parent, column]["value"] != 0:
-                inside |= desk.notes[column]["member"]
-                outside |= not desk.notes[column]["member"]
+    for row in range(work.state[0]["rows"]):
+        inside, outside, about = False, False, work.row_notes[row]
+        for column in range(1, work.rows.shape[1]):
+            if work.rows[row, column] != 0 and work.cells[parent, column]["value"] != 0:
+                inside |= work.notes[column]["member"]
+                outside |= not work.notes[column]["member"]
         if inside and about["role"] != INEQUALITY:
             mixed |= outside
             holds = about["role"] == EQUALITY or about["value"] == 0
@@ -70,9 +70,9 @@ def _freedom(desk: Desk, parent: int, members: int, power: float, volume_lost: f
 
 @step
 def _rescale(
-    model: Model, desk: Desk, parent: int, power: float, share: float, volume: float
+    model: Model, work: Workspace, parent: int, power: float, share: float, volume: float
 ) -> None:
-    cells, notes = desk.cells[parent], desk.notes
+    cells, notes = work.cells[parent], work.notes
     members, others, left_on_form, far_out, largest = 0, 0, 0, 0, 0
     for column in range(1, len(cells)):
         if notes[column]["member"]:
@@ -96,57 +96,57 @@ def _rescale(
     if (members == 1 and others) or (not others and far_out < MOST * members):
         return
     slip = (SOME_LARGE if left_on_form else FORM_LARGE) + (power < 1)
-    new = draft(desk, parent)
+    new = draft(work, parent)
     for column in range(1, len(cells)):
         if notes[column]["member"]:
             unit = model.columns[column]["unit"]
-            change(desk, new, column, rounded(cells[column]["value"] / power, unit / 1e6), slip)
+            change(work, new, column, rounded(cells[column]["value"] / power, unit / 1e6), slip)
     rate = model.rates[largest, slip]
     if members == 1:  # the form's unit and the cell's cannot be told apart
         rate = (rate + model.rates[largest, UNIT_LARGE + (power < 1)]) * (LONE if power > 1 else 1)
-    desk.readings[new]["prior"] += np.log(rate * share)
-    desk.readings[new]["unwitnessed"] = not others
-    weigh(model, desk, new, False)
-    about, lost = desk.readings[new], volume - desk.state[0]["volume"]
+    work.readings[new]["prior"] += np.log(rate * share)
+    work.readings[new]["unwitnessed"] = not others
+    weigh(model, work, new, False)
+    about, lost = work.readings[new], volume - work.state[0]["volume"]
     about["power"] = power
     # Each free cell's density is spread over `power` times as many reported values.
-    add_reporting(about, -np.log(power) * _freedom(desk, parent, members, power, lost))
-    keep(model, desk, new)
+    add_reporting(about, -np.log(power) * _freedom(work, parent, members, power, lost))
+    keep(model, work, new)
 
 
 @step
-def try_units(model: Model, desk: Desk, parent: int) -> None:
+def try_units(model: Model, work: Workspace, parent: int) -> None:
     """Follows the weighing of `parent`, with notes."""
-    state = desk.state[0]
+    state = work.state[0]
     volume, jump = state["volume"], state["jump"]
     for part in (NOW, EARLIER):
-        for column in range(len(desk.notes)):
-            note, alone = desk.notes[column], model.columns[column]["last_factor"]
+        for column in range(len(work.notes)):
+            note, alone = work.notes[column], model.columns[column]["last_factor"]
             note["excess"] = np.nan
             if model.columns[column]["part"] == part and not note["gap"]:
                 median = model.curves[alone, NO_PREDICTOR]["shift"]
                 median += model.domains[state["block"], alone]["shift"]
-                note["excess"] = desk.cells[parent, column]["log"] - median
+                note["excess"] = work.cells[parent, column]["log"] - median
         for power, _, share in POWERS[:4]:
             tried = 0
             for which in range(OUTSTANDING + 1 if jump > abs(np.log(power)) - 4.5 else 0):
-                _choose(model, desk, part, which, np.sign(power - 1))
+                _choose(model, work, part, which, np.sign(power - 1))
                 members = 0
-                for column in range(len(desk.notes)):
-                    members = members * 3 + desk.notes[column]["member"]
+                for column in range(len(work.notes)):
+                    members = members * 3 + work.notes[column]["member"]
                 if members != tried:
-                    _rescale(model, desk, parent, power, share, volume)
+                    _rescale(model, work, parent, power, share, volume)
                 tried = members
 
 
 @step
-def tidy_decimals(model: Model, desk: Desk, reading: int) -> None:
+def tidy_decimals(model: Model, work: Workspace, reading: int) -> None:
     """Round off the decimals that a change of unit has brought in, if every rule still holds."""
-    new = draft(desk, reading)
-    for column in range(1, desk.cells.shape[1]):
-        cell = desk.cells[new, column]
+    new = draft(work, reading)
+    for column in range(1, work.cells.shape[1]):
+        cell = work.cells[new, column]
         if cell["slip"]:
             put(cell, rounded(cell["value"], model.columns[column]["unit"]))
-    if not apply_rows(desk, new):
-        for column in range(desk.cells.shape[1]):
-            desk.cells[reading, column] = desk.cells[new, column]
+    if not apply_rows(work, new):
+        for column in range(work.cells.shape[1]):
+            work.cells[reading, column] = work.cells[new, column]

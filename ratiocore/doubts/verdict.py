@@ -5,9 +5,9 @@ from typing import NamedTuple
 import numpy as np
 
 from ratiocore.arrays import Floats, Ints, Rows
-from ratiocore.doubts.choice import best_reading, give_up_cells, share_out
-from ratiocore.doubts.layout import Desk, Model, fields, step
-from ratiocore.doubts.readings import rounded
+from ratiocore.doubts.choice import best_reading, fill_within_rules, give_up_cells, normalise
+from ratiocore.doubts.layout import Model, Workspace, fields, step
+from ratiocore.doubts.readings import draft, rounded, weigh
 from ratiocore.doubts.slips import OTHER, PLACEHOLDER, SOUND
 from ratiocore.doubts.units import tidy_decimals
 
@@ -47,44 +47,50 @@ def _add_doubt(out: Verdicts, position: int, column: int, value: float) -> np.vo
 
 @step
 def _report_blanked(
-    model: Model, desk: Desk, out: Verdicts, position: int, column: int, value: float, best: int
+    model: Model, work: Workspace, out: Verdicts, position: int, values: Floats, best: int
 ) -> None:
-    """A cell that was set aside whole: a placeholder, or one that was given up."""
-    note, deduced = desk.notes[column], desk.cells[best, column]["value"]
-    unit = model.columns[column]["unit"]
-    if deduced == value:
-        return
-    doubt = _add_doubt(out, position, column, value)
-    doubt["slip"] = PLACEHOLDER if note["placeholder"] else OTHER
-    doubt["probability"] = probability = note["placeholder"] if note["placeholder"] else 0.5
-    doubt["determined"], doubt["correctable"] = not np.isnan(deduced), True
-    likely = deduced if doubt["determined"] else rounded(np.exp(note["centre"]), unit)
-    tidy = rounded(likely, model.columns[0]["unit"])
-    doubt["likely"] = tidy if abs(tidy - likely) < 1e-4 * unit else likely
-    spread = 0.0 if doubt["determined"] else likely * note["spread"]
-    doubt["error_if_left"] = probability * abs(value - likely)
-    doubt["error_if_corrected"] = (1 - probability) * abs(value - likely) + probability * spread
+    """The cells that were set aside whole: placeholders, and those that were given up."""
+    filled = draft(work, best)
+    for column in range(1, len(values)):
+        note, unit = work.notes[column], model.columns[column]["unit"]
+        if not (note["placeholder"] > 0 or note["member"]):
+            continue
+        value, deduced = values[column], work.cells[best, column]["value"]
+        determined = not np.isnan(deduced)
+        guess = deduced if determined else rounded(np.exp(note["centre"]), unit)
+        likely = fill_within_rules(model, work, filled, column, guess)
+        tidy = rounded(likely, model.columns[0]["unit"])
+        likely = tidy if abs(tidy - likely) < 1e-4 * unit else likely
+        if likely == value:
+            continue
+        doubt = _add_doubt(out, position, column, value)
+        doubt["slip"] = PLACEHOLDER if note["placeholder"] else OTHER
+        doubt["probability"] = probability = note["placeholder"] if note["placeholder"] else 0.5
+        doubt["likely"], doubt["determined"], doubt["correctable"] = likely, determined, True
+        spread = 0.0 if determined else abs(likely) * note["spread"]
+        doubt["error_if_left"] = probability * abs(value - likely)
+        doubt["error_if_corrected"] = (1 - probability) * abs(value - likely) + probability * spread
 
 
 @step
-def _report_cells(model: Model, desk: Desk, out: Verdicts, position: int, best: int) -> None:
-    readings = desk.readings[: desk.state[0]["readings"]]
+def _report_cells(model: Model, work: Workspace, out: Verdicts, position: int, best: int) -> None:
+    readings = work.readings[: work.state[0]["readings"]]
     if best > 0:
-        tidy_decimals(model, desk, best)
-    for column in range(1, desk.cells.shape[1]):
+        tidy_decimals(model, work, best)
+    for column in range(1, work.cells.shape[1]):
         probability, likeliest = 0.0, 0
         for reading in range(1, len(readings)):
-            slip, share = desk.cells[reading, column]["slip"], readings[reading]["share"]
+            slip, share = work.cells[reading, column]["slip"], readings[reading]["share"]
             if slip != SOUND:
                 probability += share
                 out.slips[column, slip] += share
-                out.checked_slips[column, slip] += share * desk.notes[column]["checked"]
+                out.checked_slips[column, slip] += share * work.notes[column]["checked"]
                 if likeliest == 0 or share > readings[likeliest]["share"]:
                     likeliest = reading
-        if desk.notes[column]["gap"]:
+        if work.notes[column]["gap"]:
             continue
-        value, in_best = desk.cells[0, column]["value"], desk.cells[best, column]["slip"] != SOUND
-        cell = desk.cells[best if in_best else likeliest, column]
+        value, in_best = work.cells[0, column]["value"], work.cells[best, column]["slip"] != SOUND
+        cell = work.cells[best if in_best else likeliest, column]
         if (probability < FLOOR and not in_best) or cell["value"] == value:
             continue
         if (
@@ -100,16 +106,16 @@ def _report_cells(model: Model, desk: Desk, out: Verdicts, position: int, best: 
         doubt["determined"] = not cell["guessed"]
         doubt["error_if_left"] = doubt["error_if_corrected"] = 0.0
         for reading in range(len(readings)):
-            other, share = desk.cells[reading, column], readings[reading]["share"]
+            other, share = work.cells[reading, column], readings[reading]["share"]
             doubt["error_if_left"] += share * max(abs(other["value"] - value), other["spread"])
             miss = max(abs(other["value"] - cell["value"]), other["spread"])
             doubt["error_if_corrected"] += share * miss
 
 
 @step
-def _report_readings(desk: Desk, out: Verdicts, position: int) -> None:
+def _report_readings(work: Workspace, out: Verdicts, position: int) -> None:
     """Number 0 is the record as it stands; the others follow, likeliest first."""
-    readings, reading = desk.readings[: desk.state[0]["readings"]], 0
+    readings, reading = work.readings[: work.state[0]["readings"]], 0
     for number in range(SHOWN + 1):
         shown, about = out.readings[out.filled[1]], readings[reading]
         out.filled[1] += 1
@@ -117,8 +123,8 @@ def _report_readings(desk: Desk, out: Verdicts, position: int) -> None:
         shown["probability"], shown["passes"] = about["share"], not about["failing"]
         shown["log_prior"], shown["log_reported"] = about["prior"], about["reporting"]
         shown["log_true"] = about["truth"]
-        for column in range(desk.cells.shape[1]):
-            cell = desk.cells[reading, column]
+        for column in range(work.cells.shape[1]):
+            cell = work.cells[reading, column]
             if cell["slip"] != SOUND:
                 change = out.changes[out.filled[2]]
                 out.filled[2] += 1
@@ -133,18 +139,20 @@ def _report_readings(desk: Desk, out: Verdicts, position: int) -> None:
 
 
 @step
-def report(model: Model, desk: Desk, out: Verdicts, position: int, values: Floats) -> None:
+def report(model: Model, work: Workspace, out: Verdicts, position: int, values: Floats) -> None:
     before = out.filled[0]
-    share_out(desk)
-    best = best_reading(model, desk)
-    for note in desk.notes:
+    normalise(work)
+    best = best_reading(model, work)
+    blanked = best < 0
+    for note in work.notes:
         note["member"] = False
+        blanked |= note["placeholder"] > 0
+    if blanked:  # the notes are those of the reading that was extended last
+        weigh(model, work, max(best, 0), True)
     if best < 0:
-        give_up_cells(model, desk)
+        give_up_cells(model, work)
         best = 0
-    _report_cells(model, desk, out, position, best)
-    for column in range(1, len(values)):
-        if desk.notes[column]["placeholder"] > 0 or desk.notes[column]["member"]:
-            _report_blanked(model, desk, out, position, column, values[column], best)
+    _report_cells(model, work, out, position, best)
+    _report_blanked(model, work, out, position, values, best)
     if out.filled[0] > before:
-        _report_readings(desk, out, position)
+        _report_readings(work, out, position)

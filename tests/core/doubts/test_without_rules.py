@@ -168,6 +168,13 @@ def test_lines_of_totals_and_means_are_doubted_whole(doubt, added):
     assert not doubts.cells["correctable"].any()
 
 
+@pytest.mark.parametrize("grants", [[10_000, 10_000], [6000, 3000, 2000, 1000]])
+def test_round_grants_among_zeros_are_no_totals(doubt, grants):
+    frame = pairs(60).assign(wages=lambda f: f.wages + 0.25)
+    frame.loc[frame.industry == "A", "wages"] = np.pad(grants, (0, 30 - len(grants)))
+    assert len(doubt(frame[["industry", "wages"]], ["wages"]).lines) == 0
+
+
 def test_no_line_is_a_total_by_chance_among_many_small_domains(doubt):
     frame = pairs(20_000).assign(industry=np.arange(20_000) // 5)
     assert len(doubt(frame, ["wages"]).lines) == 0
