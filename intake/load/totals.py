@@ -1,7 +1,7 @@
-"""Refuses lines that plainly are no businesses: totals, which would count others twice, and notes.
+"""Refuses lines that plainly are no businesses: notes, and totals that are marked as such.
 
-A business may equal a few others by chance, so only a sum of many, or a line that also stands out
-by its id, is taken for a total.
+A line is marked by a word for an id, or by the lack of a code. Any other total is loaded, and
+ratiocore.doubts.lines doubts it.
 """
 
 from collections.abc import Iterator, Sequence
@@ -19,16 +19,14 @@ from ratioflow.intake.database import Connection, arrow, literal, name
 from ratioflow.intake.sources.extract import File
 from ratioflow.intake.sources.table import trimmed
 
-ROUGHLY, NEAR, EXACT = 0.05, 1e-3, 1e-9
+ROUGHLY, NEAR = 0.05, 1e-3
+"""A suppressed cell may put a sum off by the first share, and rounding by the second."""
 MANY = 10
-"""A business seldom equals so many others, none of them 0, by chance,"""
-LARGE = 100
-"""unless the amounts are smaller than this."""
+"""A business seldom equals so many others, none of them 0, by chance."""
 NOTE = r"[:：]|^[^\pL\pN]|(\s+\S+){7}"
 """What tells a note from an id where the ids are names."""
 ID = r"[\w./-]*\d[\w./-]*"
 NOTES_WITHIN = 30
-TOTALS_WITHIN = 5
 
 
 @dataclass(frozen=True)
@@ -52,9 +50,8 @@ class Lines:
         label = self._label()
         [(labels,)] = self._rows("count(*)", label)
         named = labels > self.file.rows / 2
-        marks = [label] * bool(labels) + self._uncoded()
-        totals = self._totals(marks) if marks else []
-        if totals := totals or self._grand_totals("false" if named else label):
+        marks = [label] * bool(labels and not named) + self._uncoded()
+        if totals := sorted({row for mark in marks for row in self._totals(mark)}):
             raise InputError(
                 f"{self.file.path} {some(self.file.places.find(totals))} holds the totals of other "
                 "records, and is not a business. Remove every line of totals and subtotals."
@@ -106,60 +103,35 @@ class Lines:
         whole = self._rows(sums, "true")[0]
         return [lacking] * any(x and x > y / 3 for x, y in zip(theirs, whole, strict=True))
 
-    def _groupings(self, marked: Sequence[Flags]) -> Iterator[NDArray[np.int32]]:
+    def _groupings(self, marked: Flags) -> Iterator[NDArray[np.int32]]:
         """What a total may add up: the file, a stretch between marked lines, or a domain."""
         yield np.zeros(self.file.rows, np.int32)
-        for flags in marked:
-            yield (headed := flags.cumsum(dtype=np.int32))
-            yield headed - flags
+        yield (headed := marked.cumsum(dtype=np.int32))
+        yield headed - marked
         for depth in range(len(self.codes)):
             hashes = self._query(f"hash({', '.join(map(name, self.codes[: depth + 1]))})")
             domains = arrow(self.connection, hashes)[0].combine_chunks().dictionary_encode()
             yield np.asarray(domains.indices)
 
-    def _grand_totals(self, label: str) -> list[int]:
-        """Lines at either end that equal all the others, whatever their id.
-
-        A suppressed cell may put a sum off, but not every sum of a line with an ordinary id.
-        """
-        if not self.amounts:
-            return []
-        amounts = [f"coalesce({name(amount)}, 0)" for amount in self.amounts]
-        [whole] = self._rows(", ".join(f"(sum({x}), count_if({x} <> 0))" for x in amounts), "true")
-        found = set()
-        for edge in self._ends(", ".join([label, *amounts]), TOTALS_WITHIN):
-            for row, worded, *own in edge:
-                given = [(abs(y / x - 2), n) for x, (y, n) in zip(own, whole, strict=True) if x]
-                of_many = [off for off, n in given if n > MANY]
-                plain = any(off < EXACT for off in of_many) or (worded and len(of_many) > 1)
-                if plain and all(off < ROUGHLY for off, _ in given):
-                    found.add(row)
-        return sorted(found)
-
-    def _totals(self, marks: Sequence[str]) -> list[int]:
-        """The marked lines whose amounts equal the rest of a group, by more than chance."""
-        marked = [self._array(mark) for mark in marks]
-        rows = np.flatnonzero(np.any(marked, axis=0))
+    def _totals(self, mark: str) -> list[int]:
+        """The marked lines that equal the unmarked ones of a group, if half of them do."""
+        marked = self._array(mark)
+        rows = np.flatnonzero(marked)
         columns = [self._array(f"coalesce({name(amount)}, 0)") for amount in self.amounts]
         given = sum((x[rows] != 0 for x in columns), np.zeros(len(rows), np.int16))
-        likely, sure = np.zeros((2, len(rows)), bool)
+        totals = np.zeros(len(rows), bool)
         for group in self._groupings(marked) if given.any() else ():
-            near, exact, most_parts = np.zeros((3, len(rows)), np.int32)
+            near, rough, most_parts = np.zeros((3, len(rows)), np.int32)
             for x in columns:
-                size = abs(x[rows])
-                off = abs(np.bincount(group, x)[group[rows]] - 2 * x[rows])
-                parts = np.bincount(group, x != 0)[group[rows]].astype(np.int32) - 1
-                near += (agrees := off < NEAR * size)
-                exact += (off < EXACT * size) & (parts >= MANY) & (size >= LARGE)
+                others = np.where(marked, 0, x)
+                off = abs(np.bincount(group, others)[group[rows]] - x[rows])
+                parts = np.bincount(group, others != 0)[group[rows]].astype(np.int32)
+                near += (agrees := off < NEAR * abs(x[rows]))
+                rough += off < ROUGHLY * abs(x[rows])
                 most_parts = np.maximum(most_parts, parts * agrees)
-            equal = near > given / 2
-            likely |= equal & (most_parts >= np.where(near > 1, 2, MANY))
-            sure |= equal & (exact > 1)
-        # Among thousands of marked lines a few are likely by chance, but never half of them.
-        for flags in marked:
-            if likely[flags[rows]].sum() >= (given[flags[rows]] > 0).sum() / 2:
-                sure |= likely & flags[rows]
-        return [int(row) for row in rows[sure]]
+            totals |= (rough > given / 2) & (most_parts >= np.where(near > 1, 2, MANY))
+        # Among thousands of marked lines a few are totals by chance, but never half of them.
+        return rows[totals].tolist() if totals.sum() >= np.count_nonzero(given) / 2 else []
 
     def _notes(self, label: str, columns: Sequence[str], named: bool) -> list[int]:
         """Lines of words alone at either end. Between records, such a line may be a business."""

@@ -1,9 +1,12 @@
+from io import StringIO
+
 import numpy as np
 import pandas as pd
 import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
+import ratiocore
 from ratiocore.errors import InputError
 
 HEADER = "id,code,sales,costs\n"
@@ -27,7 +30,6 @@ TOTALS = {
     "first": ("合計,,2556,1356\n" + A + B, "line 2"),
     "without an id": (A + B + ",All,2556,1356\n", "line 26"),
     "with a number for an id": (A + B + "999,,2556,1356\n" + NOTE, "line 26"),
-    "with a number for an id, and a code": (A + B + "999,ALL,2556,1356\n", "line 26"),
     "below a mean": (A + B + "Mean,,106.5,56.5\nTotal,,2556,1356\n", "line 27"),
     "with a cell suppressed": (A + "Total,,1300,678\n", "line 14"),
     "of one column": (A + "Total A,A,1278,\n" + B + "Total B,B,1278,\n", "line 14, line 27"),
@@ -41,14 +43,35 @@ TOTALS = {
         block("A", "prefixed") + "SUM1,A,1278,678\n" + block("B", "prefixed"),
         "line 14",
     ),
-    "among names": (block("A", "names") + "Total,A,1278,678\n" + block("B", "names"), "line 14"),
 }
 
 
 @pytest.mark.parametrize(("body", "lines"), TOTALS.values(), ids=TOTALS)
-def test_totals_are_refused_wherever_they_stand(load, body, lines):
+def test_marked_totals_are_refused_wherever_they_stand(load, body, lines):
     with pytest.raises(InputError, match=f"a.csv {lines} holds the totals"):
         load(HEADER + body)
+
+
+UNMARKED = {
+    "with a number for an id, and a code": (A + B + "999,ALL,2556,1356\n", "999"),
+    "with a cell suppressed": (A + B + "999,ALL,2600,1356\n", "999"),
+    "of one column": (A + B + "999,ALL,2556,\n", "999"),
+    "of one domain": (A + "999,A,1278,678\n" + B, "999"),
+    "among names": (block("A", "names") + "Total,A,1278,678\n" + block("B", "names"), "Total"),
+    "last of names": (block("A", "names") + block("B", "names") + "Sum,X,2556,1356\n", "Sum"),
+}
+
+
+@pytest.mark.parametrize(("body", "id"), UNMARKED.values(), ids=UNMARKED)
+def test_any_other_total_is_loaded_and_doubted_as_a_whole(load, body, id):
+    assert load(HEADER + body).extract.rows == 25
+    frame = pd.read_csv(StringIO(HEADER + body), dtype={"id": str})
+    result = ratiocore.impute(frame, "id", ["code"], targets={"sales": ["costs"]})
+    doubted = result.doubts.query("probability > 0.5")
+    assert (set(doubted.id), set(doubted.kind)) == ({id}, {"line of totals"})
+    assert len(doubted) == frame.set_index("id").loc[id, ["sales", "costs"]].count()
+    assert result.calls.id[0] == id
+    assert result.domains.query("level == 'all'").expected_share.item() > 0.3
 
 
 @pytest.mark.parametrize(
