@@ -1,7 +1,8 @@
 """How often an estimate, give or take two standard errors, covers the true total.
 
 FOLDER has a NAME.toml for each NAME.csv of complete forms, which are the population. Samples are
-stratified by size, the last predictor. Then some forms go silent, and some cells of the others.
+stratified by a register's turnover, for which the form's largest amount stands in, blurred by 30 %.
+Then some forms go silent, and some cells of the others.
 Domains are the whole table, and four regions drawn at random, which cut across the strata.
 """
 
@@ -35,9 +36,12 @@ def drawn(population: pd.DataFrame, items: list[str], rng: np.random.Generator) 
 
 def covered(forms: pd.DataFrame, job: dict[str, Any], options: argparse.Namespace) -> pd.DataFrame:
     rng, items, found = np.random.default_rng(options.seed), list(job["targets"]), []
-    size = forms[job["targets"][items[0]]["by"][-1]].rank(method="first", pct=True)
+    if options.by_size:
+        size = forms[job["targets"][items[0]]["by"][-1]]
+    else:
+        size = forms[items].max(axis=1) * np.random.default_rng(1).lognormal(0, 0.3, len(forms))
     population = forms.assign(
-        stratum=pd.cut(size, SIZE_CLASSES, labels=False),
+        stratum=pd.cut(size.rank(method="first", pct=True), SIZE_CLASSES, labels=False),
         region=rng.integers(REGIONS, size=len(forms)),
         whole=0,
     )
@@ -62,6 +66,7 @@ def main() -> None:
     )
     parser.add_argument("folder", type=Path)
     parser.add_argument("--method", default="ratio")
+    parser.add_argument("--by-size", action="store_true", help="stratify by the last predictor")
     parser.add_argument("--no-gaps", action="store_true", help="everyone reports everything")
     parser.add_argument("--repeats", type=int, default=40)
     parser.add_argument("--seed", type=int, default=0)
