@@ -24,7 +24,9 @@ from ratiocore.names import DONOR
 
 def _crossed(first: Ints, second: Ints, width: int) -> tuple[Ints, Ints, Ints]:
     """Number the distinct pairs. Gives each entry's number, and each pair's two members."""
-    numbers, pairs = pd.factorize(first.astype(np.int64) * width + second)
+    keys = np.multiply(first, width, dtype=np.int64)
+    keys += second
+    numbers, pairs = pd.factorize(keys)
     return numbers, pairs // width, pairs % width
 
 

@@ -46,6 +46,7 @@ def domains_table(
         y *= census.weight
     reported_total = census.domain_sums(y)
     reported_size = census.domain_sums(np.abs(y, out=y))
+    del y  # a column of memory, which the sampling errors need
 
     value, filled = amounts("value"), cells["value"].is_valid().to_numpy()
     corrected = pc.equal(cells["method"], "thousands").fill_null(False).to_numpy()
