@@ -51,8 +51,12 @@ class Forms:
     def items(self) -> list[str]:
         return list(self.targets)
 
+    def impute(self, delivery: pd.DataFrame, **more: Any) -> Result:
+        stated = {"targets": self.targets, "balance": self.balance, "previous": self.previous}
+        return ratiocore.impute(delivery, "id", self.levels, **stated, **more)
 
-def read_forms(config_path: Path, with_previous: bool) -> Forms | None:
+
+def read_forms(config_path: Path, with_previous: bool = False) -> Forms | None:
     config = tomllib.loads(config_path.read_text())
     levels = [level["column"] for level in config["level"]]
     as_text = dict.fromkeys(levels, str)
@@ -66,16 +70,8 @@ def read_forms(config_path: Path, with_previous: bool) -> Forms | None:
 
 
 def job(forms: Forms, given: np.ndarray, options: argparse.Namespace) -> Result:
-    return ratiocore.impute(
-        forms.true.assign(**dict(zip(forms.items, given.T, strict=True))),
-        "id",
-        forms.levels,
-        targets=forms.targets,
-        balance=forms.balance,
-        method=options.method,
-        previous=forms.previous,
-        errors={"correct": options.correct},
-    )
+    delivery = forms.true.assign(**dict(zip(forms.items, given.T, strict=True)))
+    return forms.impute(delivery, method=options.method, errors={"correct": options.correct})
 
 
 def passing(forms: Forms, result: pd.DataFrame) -> float:

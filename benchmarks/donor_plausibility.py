@@ -12,9 +12,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from forms import read_forms
-
-import ratiocore
+from deliveries import read_forms
 
 SILENT = 0.1
 
@@ -33,15 +31,14 @@ def main() -> None:
     parser.add_argument("--repeats", type=int, default=10)
     options, misses = parser.parse_args(), []
     for path in sorted(options.folder.glob("*.toml")):
-        forms, job = read_forms(path)
-        imputed, true = [], []
+        forms, imputed, true = read_forms(path), [], []
         for repeat in range(options.repeats):
-            silent, given = np.random.default_rng(repeat).random(len(forms)) < SILENT, forms.copy()
-            given.loc[silent, list(job["targets"])] = np.nan
-            imputed.append(ratiocore.impute(given, method=options.method, **job).completed[silent])
-            true.append(forms[silent])
+            silent = np.random.default_rng(repeat).random(len(forms.true)) < SILENT
+            given = forms.true.assign(**{i: forms.true[i].mask(silent) for i in forms.items})
+            imputed.append(forms.impute(given, method=options.method).completed[silent])
+            true.append(forms.true[silent])
         both = [pd.concat(each, ignore_index=True) for each in (imputed, true)]
-        for item, rule in job["targets"].items():
+        for item, rule in forms.targets.items():
             ours, theirs = np.array([features(each[item], each[rule["by"][-1]]) for each in both])
             spread = ours[2] / theirs[2] - 1 if theirs[2] else np.nan
             misses.append([*(ours - theirs)[:2], 100 * spread])

@@ -8,13 +8,10 @@ Domains are the whole table, and four regions drawn at random, which cut across 
 
 import argparse
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pandas as pd
-from forms import read_forms
-
-import ratiocore
+from deliveries import Forms, read_forms
 
 SIZE_CLASSES = [0, 0.5, 0.8, 0.95, 1]
 FRACTIONS = [0.1, 0.25, 0.5, 1.0]
@@ -34,23 +31,24 @@ def drawn(population: pd.DataFrame, items: list[str], rng: np.random.Generator) 
     return sample
 
 
-def covered(forms: pd.DataFrame, job: dict[str, Any], options: argparse.Namespace) -> pd.DataFrame:
-    rng, items, found = np.random.default_rng(options.seed), list(job["targets"]), []
+def covered(forms: Forms, options: argparse.Namespace) -> pd.DataFrame:
+    rng, items, found = np.random.default_rng(options.seed), forms.items, []
     if options.by_size:
-        size = forms[job["targets"][items[0]]["by"][-1]]
+        size = forms.true[forms.targets[items[0]]["by"][-1]]
     else:
-        size = forms[items].max(axis=1) * np.random.default_rng(1).lognormal(0, 0.3, len(forms))
-    population = forms.assign(
+        size = forms.true[items].max(axis=1)
+        size = size * np.random.default_rng(1).lognormal(0, 0.3, len(size))
+    population = forms.true.assign(
         stratum=pd.cut(size.rank(method="first", pct=True), SIZE_CLASSES, labels=False),
-        region=rng.integers(REGIONS, size=len(forms)),
+        region=rng.integers(REGIONS, size=len(size)),
         whole=0,
     )
     for _ in range(options.repeats):
         sample = drawn(population, items, rng)
         if options.no_gaps:
-            sample[items] = population.set_index(job["id"]).loc[sample[job["id"]], items].to_numpy()
+            sample[items] = population.set_index("id").loc[sample["id"], items].to_numpy()
         design = {"weight": "weight", "strata": ["stratum"]}
-        result = ratiocore.impute(sample, method=options.method, **design, **job)
+        result = forms.impute(sample, method=options.method, **design)
         for by in ("whole", "region"):
             estimates = result.estimate([by]).set_index([by, "target"])
             true = population.groupby(by)[items].sum().rename_axis(columns="target").stack()
@@ -72,7 +70,7 @@ def main() -> None:
     parser.add_argument("--seed", type=int, default=0)
     options = parser.parse_args()
     paths = sorted(options.folder.glob("*.toml"))
-    shares = 100 * pd.concat({path.stem: covered(*read_forms(path), options) for path in paths})
+    shares = 100 * pd.concat({path.stem: covered(read_forms(path), options) for path in paths})
     for table in (shares, shares.groupby(level=0).mean(), shares.agg(["mean", "min", "max"])):
         print(table.round(1).to_string(), end="\n\n")
 
