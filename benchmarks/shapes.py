@@ -6,6 +6,7 @@ from pathlib import Path
 import duckdb
 import numpy as np
 import pandas as pd
+import questionnaire
 from make_census import CONFIG, census
 
 LEVELS = ["level_1_5", "level_2", "level_3", "level_3_5"]
@@ -46,6 +47,15 @@ def half_missing(table: pd.DataFrame, rng: np.random.Generator) -> pd.DataFrame:
     return table.assign(**{a: table[a].mask(rng.random(len(table)) < 0.44) for a in AMOUNTS})
 
 
+def survey(table: pd.DataFrame, rng: np.random.Generator) -> pd.DataFrame:
+    """With the columns that the optional features need. Each id is there in three months."""
+    stratum, rows = rng.integers(0, 40, len(table)), np.arange(len(table))
+    status = np.where(rng.random(len(table)) < 0.03, "dormant", "live")
+    return table.assign(
+        stratum=stratum, weight=1.0 + stratum, status=status, month=1 + rows % 3, unit=rows // 3
+    )
+
+
 SHAPES: dict[str, Callable[[pd.DataFrame, np.random.Generator], pd.DataFrame]] = {
     "census": lambda table, _: table,
     "tiny-domains": tiny_domains,
@@ -54,12 +64,17 @@ SHAPES: dict[str, Callable[[pd.DataFrame, np.random.Generator], pd.DataFrame]] =
     "200-passengers": passengers,
     "long-ids": long_ids,
     "half-missing": half_missing,
+    "survey": survey,
 }
 
 
 def write(shape: str, rows: int, folder: Path) -> None:
-    table = SHAPES[shape](census(rows), np.random.default_rng(1))
     folder.mkdir(parents=True, exist_ok=True)
+    if shape == "forms":
+        duckdb.from_df(questionnaire.forms(rows)).write_csv(str(folder / "census.csv"))
+        (folder / "census.toml").write_text(questionnaire.configuration())
+        return
+    table = SHAPES[shape](census(rows), np.random.default_rng(1))
     duckdb.from_df(table).write_csv(str(folder / "census.csv"))
     rule = '\n[[impute]]\ntarget = "{}"\nby = ["expenditure", "employees"]\n'
     items = [rule.format(column) for column in table if column.startswith("item_")]

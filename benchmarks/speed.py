@@ -4,7 +4,7 @@
     ./run python benchmarks/speed.py --rows 3e6 --parts run library
 
 The R peer needs Rscript with data.table, and is left out without. Banff is installed by uv into an
-environment of its own, and is run up to 3 million records.
+environment of its own, and is run up to 3 million records, or 250,000 forms.
 """
 
 import argparse
@@ -26,7 +26,7 @@ import psutil
 
 HERE = Path(__file__).parent
 RATIOFLOW = [sys.executable, "-m", "ratioflow"]
-PARTS = ["run", "library", "commands", "methods", "shapes"]
+PARTS = ["run", "library", "commands", "methods", "shapes", "features", "forms"]
 OTHER_METHODS = [
     "A",
     "B",
@@ -42,7 +42,7 @@ OTHER_METHODS = [
     "auto",
 ]
 AWKWARD = ["tiny-domains", "one-giant", "20-targets", "200-passengers", "long-ids", "half-missing"]
-BANFF_ROWS = 3_000_000
+BANFF_ROWS, BANFF_FORMS = 3_000_000, 250_000
 
 
 @dataclass
@@ -94,11 +94,12 @@ def _write(shape: str, rows: int, folder: Path) -> None:
 @dataclass
 class Bench:
     folder: Path
+    rows: int
     peers: dict[str, Timing] = field(default_factory=dict)
 
     @classmethod
     def on(cls, shape: str, rows: int, root: Path) -> "Bench":
-        bench = cls(root / f"{shape}-{rows}")
+        bench = cls(root / f"{shape}-{rows}", rows)
         if not bench.config.exists():  # in a child, whose memory the timed programs do not inherit
             with multiprocessing.get_context("spawn").Pool(1) as pool:
                 pool.apply(_write, (shape, rows, bench.folder))
@@ -128,7 +129,7 @@ class Bench:
             self._peer("R script", timing)
             self._peer("R compute", timing, r"compute ([\d.]+)")
 
-    def banff(self) -> None:
+    def banff(self, script: str = "banff_baseline.py") -> None:
         uv = [
             os.environ.get("UV", "uv"),
             "run",
@@ -137,9 +138,7 @@ class Bench:
             "--with",
             "banff==3.1.3",
         ]
-        timing = measure(
-            *uv, HERE / "peers" / "banff_baseline.py", self.config, self.folder / "banff"
-        )
+        timing = measure(*uv, HERE / "peers" / script, self.config, self.folder / "banff")
         self._peer("Banff procedures", timing, r"procedures: ([\d.]+)")
 
     def run(self, work: str, method: str = "ratio", **environment: str) -> Path:
@@ -156,23 +155,49 @@ class Bench:
 
     def commands(self) -> None:
         run, to = self.run("run, server running"), self.folder / "out"
+        accept = "--accept", "a benchmark"
         for work, arguments in {
             "--help": [],
             "status": [run],
             "explain": [run, "10000007"],
             "verify": [run],
-            "export": [run, "--to", to.with_suffix(".parquet"), "--accept", "a benchmark"],
+            "export": [run, "--to", to.with_suffix(".parquet"), *accept],
+            "export --sdmx": [run, "--to", to.with_suffix(".csv"), *accept],
+            "export --table calls": [run, "--to", to.with_suffix(".xlsx")],
+            "estimate --by level_2": [run, *accept],
             "report --shareable": [run, "--to", to.with_suffix(".html")],
             "init --force": [self.folder / "census.csv", "--to", to.with_suffix(".toml")],
             "check": [self.config],
             "rerun": [run, "--domain", "2:01"],
             "diff": [run, run.with_name("latest")],
-            "approve": [run],
+            "approve": [run, *accept],
             "prune": [run.parent, "--keep", "0"],
             "simulate --repeats 2": [self.config, "--methods", "ratio,wada"],
         }.items():
             self.show(work, measure(*RATIOFLOW, *work.split(), *arguments))
         shutil.rmtree(self.folder / "simulations")
+
+    def features(self) -> None:
+        from features import configurations
+
+        config = self.folder / "feature.toml"
+        for feature, text in configurations(self.folder).items():
+            config.write_text(text)
+            self.show(f"run, {feature}", measure(*RATIOFLOW, "run", config))
+            shutil.rmtree(self.folder / "runs")
+
+    def forms(self) -> None:
+        """The whole job, under rules and with corrections."""
+        if self.rows <= BANFF_FORMS:
+            self.banff("banff_chain.py")
+        self.run("run, own server")
+        timing = measure(
+            sys.executable, HERE / "library.py", self.config, "--whole", "ratio", "donor"
+        )
+        for method, seconds in map(str.split, timing.out.splitlines()):
+            self.show(
+                f"impute(), {method}", Timing(float(seconds), timing.gigabytes), "Banff procedures"
+            )
 
 
 def at_size(rows: int, parts: list[str], root: Path) -> None:
@@ -204,6 +229,7 @@ def main() -> None:
     parser.add_argument("--parts", nargs="+", choices=PARTS, default=PARTS)
     parser.add_argument("--shapes", nargs="+", choices=AWKWARD, default=AWKWARD)
     parser.add_argument("--shape-rows", type=float, default=1e6)
+    parser.add_argument("--forms", nargs="+", type=float, default=[2.5e5, 1e6])
     parser.add_argument("--folder", type=Path, help="keep the extracts here, for the next time")
     options = parser.parse_args()
     os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
@@ -213,6 +239,11 @@ def main() -> None:
         measure(*RATIOFLOW, "demo", Path(scratch) / "warm-up")
         for rows in options.rows:
             at_size(int(rows), options.parts, root)
+        if "features" in options.parts:
+            with running_server():
+                Bench.on("survey", int(options.shape_rows), root).features()
+        for rows in options.forms * ("forms" in options.parts):
+            Bench.on("forms", int(rows), root).forms()
         for shape in ["census", *options.shapes] * ("shapes" in options.parts):
             bench = Bench.on(shape, int(options.shape_rows), root)
             if shape != "20-targets":  # the script knows three
