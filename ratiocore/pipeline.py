@@ -84,9 +84,9 @@ def prepare(
     return Prepared(plan, census, edits), vet_rules(census, plan)
 
 
-def doubt(prepared: Prepared) -> Doubts:
-    """Which reported values may be wrong."""
-    return doubts_under(prepared.census, prepared.plan)
+def doubt(prepared: Prepared, only: Ints | None = None) -> Doubts:
+    """Which reported values may be wrong: of all records, or of those at some sorted positions."""
+    return doubts_under(prepared.census, prepared.plan, only)
 
 
 def needs_doubts(plan: Plan) -> bool:

@@ -26,13 +26,15 @@ def doubt(staging: Staging, parent: Path | None = None) -> None:
     """A rerun keeps its parent's doubts outside its scope."""
     decided, ids = staging.get(slots.DECIDED), staging.get(slots.IDS)
     census, settings = decided.census, staging.config.settings
-    doubts = pipeline.doubt(decided)
-    cells, redone = doubts.cells, None
+    scope, only, redone = staging.get(SCOPE) if parent else None, None, None
+    if scope:
+        only = np.flatnonzero(np.repeat(scope.blocks(census), np.diff(census.bounds)))
+        redone = np.zeros(len(census), bool)
+        redone[census.rows[only]] = True
+    doubts = pipeline.doubt(decided, only if only is not None and len(only) else None)
+    cells = doubts.cells
     with staging.connect() as connection:
-        if parent:
-            scope = staging.get(SCOPE)
-            redone = np.zeros(len(census), bool)
-            redone[census.rows[np.repeat(scope.blocks(census), np.diff(census.bounds))]] = True
+        if parent and scope and redone is not None:
             cells = with_kept_doubts(connection, census, cells, Run.open(parent), scope, redone)
         staging.put(slots.REDONE, redone)
         prepared = pipeline.edit(decided, cells)

@@ -37,8 +37,9 @@ def find_doubts(
     targets: Collection[str],
     signed: Collection[str] = (),
     trusted: Mapping[str, Ints] | None = None,
+    only: Ints | None = None,
 ) -> Doubts:
-    """Weigh the readings of every record.
+    """Weigh the readings of every record, or of those at the sorted positions `only`.
 
     `columns` are this period's amounts; those of `system` are added, and last period's are taken
     from the census where it has them. `trusted` gives, by column, the positions that are never
@@ -67,11 +68,15 @@ def find_doubts(
         sample, values, described, may_be_negative, rules, lambda m: records.judge(m, positions)
     )
     lines = find_lines(census, amounts[: len(now)], described["unit"][1 : 1 + len(now)])
+    verdicts = records.judge(model, only)
+    if only is not None:
+        for rows in (verdicts.doubts, verdicts.readings, verdicts.changes):
+            rows["position"] = only[rows["position"]]
     return tabulate(
         records,
         names[: 1 + len(now)],
         names,
-        records.judge(model),
+        verdicts,
         lines,
         find_units_that_differ(names, described, values),
         find_two_groups(sample, names, described, model.factors, values),

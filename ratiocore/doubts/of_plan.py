@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from ratiocore.arrays import Ints
 from ratiocore.census.records import Census
 from ratiocore.doubts.find import find_doubts
 from ratiocore.doubts.found import Doubts
@@ -11,7 +12,7 @@ from ratiocore.rules.records import RuledRecords
 from ratiocore.settings.plan import Plan
 
 
-def doubts_under(census: Census, plan: Plan) -> Doubts:
+def doubts_under(census: Census, plan: Plan, only: Ints | None = None) -> Doubts:
     """No cell is doubted that a person has decided on, or that is blank as it does not apply."""
     system = build_system(list(plan.targets), plan.rules)
     records = RuledRecords.of(census, plan, system, slice(None))
@@ -34,6 +35,7 @@ def doubts_under(census: Census, plan: Plan) -> Doubts:
         plan.targets,
         signed,
         trusted,
+        only,
     )
 
 
