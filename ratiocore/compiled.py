@@ -50,8 +50,10 @@ def kernel(function: Function) -> Function:
         return function
     with suppress(RuntimeError):  # no folder can be written, so each process compiles anew
         compiled.enable_caching()
-        # numba looks only at the kernel's own file, and would run a callee's old code.
-        compiled._cache._cache_file._source_stamp = _stamp(Path(function.__code__.co_filename))
+        # numba looks only at the kernel's own file, and would run a callee's old code. As part of
+        # the version, the stamp also keeps it from unpickling an old index that names lost types.
+        index = compiled._cache._cache_file
+        index._version = (index._version, _stamp(Path(function.__code__.co_filename)))
     return cast(Function, compiled)
 
 

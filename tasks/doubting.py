@@ -6,6 +6,7 @@ import numpy as np
 
 from ratiocore import pipeline
 from ratiocore.census.previous import own_ratios
+from ratiocore.doubts.cut_short import blaming_the_cut
 from ratiocore.doubts.of_plan import remarks_on
 from ratiocore.doubts.tables import doubts_table, readings_table, unit_errors_table
 from ratiocore.results.tables import edits_table
@@ -32,6 +33,10 @@ def doubt(staging: Staging, parent: Path | None = None) -> None:
         redone = np.zeros(len(census), bool)
         redone[census.rows[only]] = True
     doubts = pipeline.doubt(decided, only if only is not None and len(only) else None)
+    extract = staging.get(slots.EXTRACT)
+    if extract.rows_at_a_cut and (last := extract.columns[-1]) in settings.columns:
+        for position in census.positions_of(np.array(extract.rows_at_a_cut)):
+            doubts = blaming_the_cut(census, doubts, position, last)
     cells = doubts.cells
     with staging.connect() as connection:
         if parent and scope and redone is not None:

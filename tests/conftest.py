@@ -25,6 +25,16 @@ def pytest_configure(config):
     config.add_cleanup(lambda: shutil.rmtree(home, ignore_errors=True))
 
 
+def pytest_collection_modifyitems(items):
+    """One worker compiles the kernels while the other reads files; the short files come last."""
+    order = ["core/test_every_method", "intake/", "core/rules/", "flows/", "report/", "audit/"]
+
+    def place(item):
+        return next((n for n, part in enumerate(order) if part in item.nodeid), len(order))
+
+    items.sort(key=place)
+
+
 @pytest.fixture(scope="session")
 def real_data():
     """The folder of real tables, which belong to others and are not part of the project."""

@@ -17,6 +17,7 @@ UV = os.environ.get("UV") or shutil.which("uv")
 
 
 @pytest.mark.skipif(not UV or not (ROOT / ".git").exists(), reason="needs uv and a git checkout")
+@pytest.mark.slow
 def test_the_demo_runs_from_a_wheel_with_nothing_compiled(tmp_path):
     def call(*command, **options):
         ran = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, **options)

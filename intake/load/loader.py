@@ -1,6 +1,7 @@
 """Copies opened files into one stored table, converting each value on the way."""
 
 import hashlib
+import os
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
@@ -40,6 +41,14 @@ def fingerprint(path: Path) -> tuple[str, int, int]:
             breaks += chunk.count(b"\n")
             last = chunk
     return digest.hexdigest(), size, breaks + 1 - last[len(last.rstrip(b"\r\n")) :].count(b"\n")
+
+
+def _ends_in_a_digit(text: Path | None) -> bool:
+    if text is None:
+        return False
+    with text.open("rb") as file:
+        file.seek(-1, os.SEEK_END)
+        return file.read().isdigit()
 
 
 def scanning(table: Table, scan: Callable[[Table], T]) -> tuple[Table, T]:
@@ -116,7 +125,8 @@ class Loader:
             tables[n] = table
             sha256, size, lines = table.fingerprint or prints[table.path].result()
             lines = prints[table.scanned].result()[2] if table.scanned else lines
-            files.append(File(table.path, sha256, size, rows, table.places(rows, lines), mark))
+            places, cut = table.places(rows, lines), _ends_in_a_digit(table.scanned)
+            files.append(File(table.path, sha256, size, rows, places, mark, cut))
         return files
 
     def _insert(self, n: int, mark: str, kind: type[Amount], table: Table) -> int:

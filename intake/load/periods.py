@@ -100,6 +100,8 @@ def take_period(
     files, start = [], 0
     for file in whole.files:
         if len(picked := rows[(start <= rows) & (rows < start + file.rows)] - start):
-            files.append(replace(file, rows=len(picked), places=Picked(file.places, picked)))
+            cut = file.may_be_cut and bool(picked[-1] == file.rows - 1)
+            places = Picked(file.places, picked)
+            files.append(replace(file, rows=len(picked), places=places, may_be_cut=cut))
         start += file.rows
     return replace(whole, files=files, rows=len(rows), period=period)

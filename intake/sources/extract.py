@@ -3,6 +3,7 @@
 from bisect import bisect_right
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from itertools import accumulate
 from pathlib import Path
 
 from ratioflow.intake.sources.table import Places
@@ -16,6 +17,7 @@ class File:
     rows: int
     places: Places
     decimal: str = "."
+    may_be_cut: bool = False  # it is text, and ends in a digit with no line break
 
 
 @dataclass(frozen=True)
@@ -38,6 +40,12 @@ class Extract:
     """The files' own missing-value codes, which stay in the columns that pass through."""
     period: Period | None = None
     """Where the records are those of one period among several."""
+
+    @property
+    def rows_at_a_cut(self) -> list[int]:
+        """The records whose last amount may have lost digits, as their file ends inside it."""
+        ends = accumulate(file.rows for file in self.files)
+        return [end - 1 for end, file in zip(ends, self.files, strict=True) if file.may_be_cut]
 
     def locate(self, rows: Sequence[int]) -> list[str]:
         """Where each 0-based record stands in its file, such as "line 12" or "b.csv line 12"."""

@@ -193,6 +193,7 @@ def test_records_that_do_not_apply_or_stay_gaps_change_no_standard_error(added):
 
 
 @pytest.mark.parametrize("ratio_of_the_few", [2, 3])
+@pytest.mark.slow
 def test_the_standard_error_holds_under_weights_that_differ(ratio_of_the_few):
     misses, errors = [], []
     for seed in range(150):

@@ -50,6 +50,7 @@ def test_dask_gives_the_same_bits_even_when_a_worker_is_lost(ratioflow, cluster,
     same_bits(on_dask, ratioflow("run", config, "--json").folder)
 
 
+@pytest.mark.slow
 def test_a_local_cluster_gives_the_same_bits(ratioflow, tmp_path):
     config = write_project(tmp_path)
     same_bits(

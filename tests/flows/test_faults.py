@@ -44,6 +44,7 @@ def servers(home):
 
 
 @pytest.mark.parametrize("signal", ["SIGKILL", "SIGINT"])
+@pytest.mark.slow
 def test_a_signal_in_any_stage_publishes_nothing(ratioflow, tmp_path, signal):
     config, out = write_project(tmp_path), tmp_path / "runs"
     good = ratioflow("run", config, "--json").folder
@@ -60,6 +61,7 @@ def test_a_signal_in_any_stage_publishes_nothing(ratioflow, tmp_path, signal):
 
 
 @pytest.mark.parametrize("signal", ["SIGKILL", "SIGINT", "SIGTERM", "SIGHUP"])
+@pytest.mark.slow
 def test_its_own_server_does_not_outlive_a_run(tmp_path, tmp_path_factory, signal):
     home = tmp_path_factory.getbasetemp() / "struck-home"
     ran = struck("fit", signal, write_project(tmp_path), environment(home))
@@ -70,6 +72,7 @@ def test_its_own_server_does_not_outlive_a_run(tmp_path, tmp_path_factory, signa
 
 @pytest.mark.parametrize(("signal", "status"), [("SIGTERM", 143), ("SIGHUP", 129)])
 @pytest.mark.parametrize("command", ["init", "export"])
+@pytest.mark.slow
 def test_a_signal_leaves_no_copy_of_the_records(ratioflow, tmp_path, command, signal, status):
     run = ratioflow("run", write_project(tmp_path), "--json").folder
     census().to_csv(extract := tmp_path / "packed.csv.gz", index=False)
@@ -89,6 +92,7 @@ def test_a_signal_leaves_no_copy_of_the_records(ratioflow, tmp_path, command, si
     assert (ran.returncode, ran.stderr) == (status, b"")
 
 
+@pytest.mark.slow
 def test_two_runs_started_at_once_take_turns(ratioflow, tmp_path):
     config, env = write_project(tmp_path), environment(tmp_path / "home")
     both = [finished(p) for p in [spawn("run", config, "--json", env=env) for _ in range(2)]]
@@ -99,6 +103,7 @@ def test_two_runs_started_at_once_take_turns(ratioflow, tmp_path):
     assert not servers(tmp_path / "home")
 
 
+@pytest.mark.slow
 def test_a_server_lost_midway_does_not_hold_the_run_up(ratioflow, tmp_path, tmp_path_factory):
     home = tmp_path_factory.getbasetemp() / "struck-home"
     env = environment(home, PREFECT_CLIENT_MAX_RETRIES="0", PREFECT_LOGGING_TO_API_ENABLED="false")

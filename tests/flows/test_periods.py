@@ -155,6 +155,7 @@ def test_a_late_return_revises_only_the_periods_that_it_reaches(ratioflow, first
     assert all(folder.exists() for folder in folders(ran))
 
 
+@pytest.mark.slow
 def test_a_failed_period_is_named_rerun_and_then_followed(ratioflow, tmp_path):
     frame = table(born=(6, ABSENT, "6oo", _, 500)).query("month != 'Feb 2026'")
     decisions = tmp_path / "decisions.csv"

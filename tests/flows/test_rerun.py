@@ -127,6 +127,7 @@ def test_decisions_mend_a_domain_and_the_originals_stay(ratioflow, partial, tmp_
     assert ratioflow("verify", ran.folder).code == 0
 
 
+@pytest.mark.slow
 def test_a_gate_fails_a_domain_and_can_be_loosened_for_it(ratioflow, tmp_path):
     rule = '[[impute]]\ntarget = "sales"\nby = ["expenditure"]\nmax_imputed_share = 0.5\n'
     parent = ratioflow("run", write_project(tmp_path, thin(), rule), "--json")
@@ -207,6 +208,7 @@ def test_an_unreadable_witness_fails_its_domain(ratioflow, tmp_path):
 
 
 @pytest.mark.parametrize("how", ["copied", "linked"])
+@pytest.mark.slow
 def test_a_rerun_reads_the_extract_of_its_own_project(ratioflow, tmp_path, how):
     config, other = write_project(tmp_path / "a"), tmp_path / "b"
     if how == "copied":

@@ -256,6 +256,7 @@ def test_a_reader_of_an_old_run_does_not_block_the_next(ratioflow, tmp_path):
         assert reader.execute("SELECT count(*) FROM completed").fetchall() == [(400,)]
 
 
+@pytest.mark.slow
 def test_every_real_table_completes_and_verifies(ratioflow, real_data, tmp_path):
     for config in sorted(real_data.glob("*.toml")):
         ran = ratioflow("run", config, "--out", tmp_path, "--json")

@@ -44,6 +44,7 @@ def stop(process, seconds):
     return not left
 
 
+@pytest.mark.slow
 def test_two_serves_of_like_named_configurations_keep_their_schedules(
     server, tmp_path, monkeypatch
 ):
@@ -56,6 +57,7 @@ def test_two_serves_of_like_named_configurations_keep_their_schedules(
     assert sorted(file for file in served if str(tmp_path) in file) == list(map(str, configs))
 
 
+@pytest.mark.slow
 def test_the_whole_story_under_serve(ratioflow, tmp_path):
     config = write_project(tmp_path, with_text(census(), 105, "sales", "12x4"), extract=AT_ONCE)
     out, log, home = tmp_path / "runs", tmp_path / "log", tmp_path / "home"
@@ -99,6 +101,7 @@ def test_the_whole_story_under_serve(ratioflow, tmp_path):
     assert [(cell["domain"], cell["cells"]) for cell in difference["cells"]] == [("012", 11)]
 
 
+@pytest.mark.slow
 def test_a_worker_runs_the_deployments_of_prefect_yaml(server, tmp_path):
     config = write_project(tmp_path, extract=AT_ONCE)
     env = os.environ | {"RATIOFLOW_CONFIG": str(config), "PREFECT_WORKER_QUERY_SECONDS": "1"}

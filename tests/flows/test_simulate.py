@@ -78,6 +78,7 @@ def test_a_faulty_request_is_rejected_before_anything_is_made(ratioflow, tmp_pat
 
 
 @pytest.mark.parametrize("change", ["nothing", "seed", "rules", "extract"])
+@pytest.mark.slow
 def test_only_the_same_study_resumes(ratioflow, tmp_path, monkeypatch, change):
     real, arguments = (
         Experiment.repeat,
@@ -92,6 +93,7 @@ def test_only_the_same_study_resumes(ratioflow, tmp_path, monkeypatch, change):
     assert (ran.code, "Resuming" in ran.err) == (0, change == "nothing")
 
 
+@pytest.mark.slow
 def test_a_killed_study_resumes_to_the_same_bits_and_leaves_no_record(ratioflow, tmp_path):
     marker, home, out = "zqxjmarker", tmp_path / "home", tmp_path / "simulations"
     config = write_project(tmp_path, census().assign(id=lambda f: marker + f.id))
@@ -111,6 +113,7 @@ def test_a_killed_study_resumes_to_the_same_bits_and_leaves_no_record(ratioflow,
         assert database.execute("SELECT name FROM flow").fetchall() == [("ratioflow-simulate",)]
 
 
+@pytest.mark.slow
 def test_dask_gives_the_same_bits(ratioflow, tmp_path):
     arguments = ["simulate", write_project(tmp_path), "--repeats", 7, *QUICK]
     same_bits(ratioflow(*arguments), ratioflow(*arguments, "--dask", "local"))

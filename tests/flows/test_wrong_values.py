@@ -176,3 +176,15 @@ def test_check_counts_failures_and_refuses_rules_that_cannot_be_right(ratioflow,
     assert (code, "sales <= 10; profit >= 20" in said) == (2, True)
     code, said = checked("sales <= expenditure")
     assert (code, "likelier wrong than they are" in said) == (2, True)
+
+
+def test_a_file_that_ends_inside_a_number_holds_up_the_gate(ratioflow, tmp_path):
+    frame = census()[["id", "division", "group", "expenditure", "salary"]].convert_dtypes()
+    frame.loc[399, ["expenditure", "salary"]] = 4_512_000, 902_400
+    rules = '[[impute]]\ntarget = "salary"\nby = ["expenditure"]\n[errors]\ncorrect = true\n'
+    config, file = write_project(tmp_path, frame, rules), tmp_path / "census.csv"
+    file.write_text(file.read_text().removesuffix("400\n"))
+    run = ratioflow("run", config, "--json").folder
+    [doubt] = query(run, "FROM doubts WHERE id = '00399'").itertuples()
+    assert (doubt.column, doubt.likely) == ("salary", pytest.approx(902_400, rel=0.01))
+    assert (query(run, "FROM calls").id[0], ratioflow("approve", run).code) == ("00399", 2)
