@@ -192,7 +192,7 @@ def export_table(
     run: Run, table: str, destination: Path, sdmx: bool, allow_partial: bool, verbatim: bool
 ) -> str | None:
     """Gives a remark for the user, if there is one."""
-    if not allow_partial:
+    if not allow_partial and table != "calls":
         refuse_partial(run)
     writer = writer_of(destination)
     with writing(run, destination) as draft, run.connect(spill=draft.parent) as connection:

@@ -12,7 +12,7 @@ from ratioflow.intake.database import Connection, literal, name
 LARGE_SHARE = 0.05
 LARGEST = 10
 FAR = 2
-THIN = 30  # the published recipe's least number of donors
+THIN = 30  # as many as `wada` needs
 EXCESS = 0.999  # of a value that is a thousand times too large
 
 THOUSANDFOLD = "kind = 'unit too large' AND coalesce(probability > 0.5, true)"

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 
 from ratiocore.errors import some
+from ratiocore.wording import count
 from ratioflow.intake.propose import hints
 from ratioflow.intake.propose.columns import Sampled
 from ratioflow.intake.propose.periods import possible_periods
@@ -141,7 +142,8 @@ def _amounts(proposal: Proposal) -> Iterator[str]:
     words = {c: int(c.counts[np.isnan(c.numbers)].sum()) for c in proposal.amounts}
     if unreadable := [column for column in words if words[column]]:
         yield (
-            f"What do the {sum(words.values()):,} unreadable values in {_listed(unreadable)} mean? "
+            f"What is meant by the {count(sum(words.values()), 'unreadable value')} in "
+            f"{_listed(unreadable)}? "
             "Their domains fail. `ratioflow check` names the lines."
         )
 

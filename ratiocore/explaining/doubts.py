@@ -9,8 +9,8 @@ from ratiocore.explaining.account import Row
 from ratiocore.wording import figure
 
 PARTS = {
-    "log_prior": "such errors are {} times as common",
-    "log_reported": "they give these very figures {} times as readily",
+    "log_prior": "records like that are {} times as common",
+    "log_reported": "it gives these very figures {} times as readily",
     "log_true": "its true values are {} times as plausible for the domain, size and last period",
 }
 
