@@ -22,6 +22,10 @@ STRING_OR_COMMENT = re.compile(
 
 
 def without_password(url: str) -> str:
+    """A password after the user's name may itself look like an option, and so hide its own @."""
+    user, option = AFTER_USER.search(url), IN_OPTIONS.search(url)
+    if user and option and user.start(2) <= option.start() < user.end(2):
+        return url[: user.start(2)] + HIDDEN
     for place in (IN_OPTIONS, AFTER_USER):
         url = place.sub(rf"\1{HIDDEN}\3", url)
     return url

@@ -14,7 +14,7 @@ from urllib.parse import quote
 
 import psycopg
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 from harness import LEVELS, RULES, census, query, write_project
@@ -102,6 +102,7 @@ def test_an_sqlite_file_that_is_absent_is_not_made(ratioflow, tmp_path):
     assert [*tmp_path.iterdir()] == [config]
 
 
+@example(";", "=")
 @given(st.text("a@/:?&#%=;'\"\\ é", max_size=4), st.text("a@/:?&#%=;'\"\\ é", max_size=4))
 def test_no_password_stays_in_a_configuration_or_its_refusal(before, after):
     password = f"{MARKER}{before}{MARKER}{after}{MARKER}"

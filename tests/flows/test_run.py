@@ -206,8 +206,9 @@ def test_with_design_weights_a_suspects_share_is_of_the_weighted_total(ratioflow
     frame = census().assign(weight=100, sales=lambda f: f.sales.fillna(f.expenditure * 2))
     frame.loc[1, "sales"] *= 1000
     ran = ratioflow("run", write_project(tmp_path, frame, extract='weight = "weight"'))
-    shown = re.search(r"sales: 1 reported value may be .*?, ([\d.]+)% of the total", ran.err)
-    assert float(shown[1]) == pytest.approx(100 * frame.sales[1] / frame.sales.sum(), abs=0.2)
+    shown = re.search(r"([\d.]+)% of sales +1 reported value", ran.err)
+    excess = 0.999 * frame.sales[1]
+    assert float(shown[1]) == pytest.approx(100 * excess / (frame.sales.sum() - excess), rel=0.01)
 
 
 def test_a_weight_that_stands_alone_is_a_finding(ratioflow, tmp_path):
