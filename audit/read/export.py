@@ -196,7 +196,7 @@ def export_table(
         refuse_partial(run)
     writer = writer_of(destination)
     with writing(run, destination) as draft, run.connect(spill=draft.parent) as connection:
-        connection.execute(f"SET memory_limit = '{run.settings.run.ample_memory}'")
+        connection.execute(f"SET memory_limit = '{run.settings.run.export_memory}'")
         tables = [row["name"] for row in rows(connection, "SHOW TABLES")]
         if table not in tables:
             raise InputError(f"The run has no table '{table}'. {suggestion(table, tables)}")

@@ -184,8 +184,13 @@ class Operation(Settings):
 
     @property
     def ample_memory(self) -> str:
-        """The limit for work that holds whole tables: a wide load, a rerun's joins, an export."""
+        """The limit for work that holds whole tables: a wide load, or a rerun's joins."""
         return self.memory_limit if "memory_limit" in self.model_fields_set else "4GB"
+
+    @property
+    def export_memory(self) -> str:
+        """An export sorts all records, and is to need no more than their run did."""
+        return self.memory_limit if "memory_limit" in self.model_fields_set else "3GB"
 
 
 class Document(Plan):

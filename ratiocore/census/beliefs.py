@@ -47,7 +47,7 @@ class _Believed(Mapping[str, Floats]):
 def _barring(census: Census, stand_ins: Mapping[str, StandIns]) -> Census:
     barred = dict(census.barred)
     for name, (positions, _) in stand_ins.items():
-        barred[name] = np.union1d(barred.get(name, positions), positions)
+        barred[name] = np.concatenate([barred[name], positions]) if name in barred else positions
     weight = census.weight
     if weight is not None and census.weight_name in stand_ins:
         weight = _with(weight, stand_ins[census.weight_name])
