@@ -31,6 +31,13 @@ TOKEN = -6.0
 """The least log chance of a 1, which businesses write for next to nothing."""
 SECOND, ALONE = 0.05, 2e-4
 """The weight of a further predictor, and of none, beside 1 for the best."""
+PART = float(np.log(0.8))
+"""An item whose usual log ratio to an amount is below this counts as a part of it."""
+PASSED_ON = 3e-3
+"""ALONE, for a part that is far smaller than its whole suggests. Funds, holding companies and
+agents pass money on, and their own costs bear no relation to it."""
+OWN_COSTS = 0.1
+"""The least trust in such a part, as a fund's own costs and staff still go together."""
 
 
 @step
@@ -104,16 +111,26 @@ def _trust(model: Model, work: Workspace, number: int) -> float:
 
 
 @step
+def _is_part(model: Model, number: int, shift: float) -> bool:
+    """Whether a factor's column is usually a part of its predictor, as wages are of costs."""
+    factor = model.factors[number]
+    own, whole = model.columns[factor["column"]], model.columns[factor["parent"]]
+    same_period = own["part"] == whole["part"] and factor["plus"] == ONE
+    return bool(same_period and not whole["count"] and shift < PART)
+
+
+@step
 def _with_other_predictors(
-    model: Model, work: Workspace, cells: Rows, column: int, first: int, density: float
+    model: Model, work: Workspace, cells: Rows, first: int, density: float, passed_on: bool
 ) -> float:
     """Mix in the column's further factors, the more so if the first one's predictor is odd.
 
     Otherwise an item that is truly odd would be paid for twice: for itself, and by the items that
     it predicts.
     """
+    column = model.factors[first]["column"]
     last, weights = model.columns[column]["last_factor"], _trust(model, work, first)
-    mixed = weights * np.exp(density)
+    mixed, alone = weights * np.exp(density), PASSED_ON if passed_on else ALONE
     for number in range(first + 1, last + 1):
         predicted = _predicted(model, cells, number)
         if not np.isnan(predicted):
@@ -121,7 +138,7 @@ def _with_other_predictors(
             domain = model.domains[work.state[0]["block"], number]
             sharpness = curve["sharpness"] * domain["sharpness"]
             residual = cells[column]["log"] - predicted - curve["shift"] - domain["shift"]
-            weight = _trust(model, work, number) * (ALONE if number == last else SECOND)
+            weight = _trust(model, work, number) * (alone if number == last else SECOND)
             mixed += (
                 weight
                 * sharpness
@@ -173,6 +190,9 @@ def log_density(model: Model, work: Workspace, reading: int, take_notes: bool) -
             note["centre"], note["spread"] = centre, 1 / sharpness
         # Which items a business has goes by its size in the register rather than by its money.
         signs = curve
+        if cells[model.factors[about["first_factor"]]["parent"]]["value"] == 0:
+            # A business without wages has no staff either, however large it is.
+            signs = model.curves[about["last_factor"], _size(0.0)]
         if about["by_register"]:
             registered = cells[model.factors[about["by_register"]]["parent"]]["log"]
             if not np.isnan(registered):
@@ -190,8 +210,9 @@ def log_density(model: Model, work: Workspace, reading: int, take_notes: bool) -
             start = _shape(model.shapes, curve["shape"], TAIL_STARTS)
             shape = min(shape, start - beyond * max(1.0, TAIL_FALLS * sharpness))
         misfit = max(curve["peak"] - shape - ORDINARY, 0.0)
+        passed_on = residual < 0 and _is_part(model, number, centre - predicted)
         if misfit > ODD and factor["parent"] != ONE:
-            note["trust"] = max(np.exp(ODD - misfit), LEAST_TRUST)
+            note["trust"] = max(np.exp(ODD - misfit), OWN_COSTS if passed_on else LEAST_TRUST)
         if implied:
             continue
         sign = signs["positive"] if value > 0 else signs["negative"]
@@ -200,7 +221,7 @@ def log_density(model: Model, work: Workspace, reading: int, take_notes: bool) -
         log_sharpness = curve["log_sharpness"] + domain["log_sharpness"]
         density = shape + log_sharpness
         if misfit > ODD or _trust(model, work, number) < 0.2:
-            density = _with_other_predictors(model, work, cells, column, number, density)
+            density = _with_other_predictors(model, work, cells, number, density, passed_on)
             misfit = max(curve["peak"] + log_sharpness - density - ORDINARY, 0.0)
         if value == about["unit"]:
             density = max(density, TOKEN)

@@ -21,6 +21,7 @@ from ratiocore.doubts.slips import (
     SOME_SMALL,
     SWAP,
     TENFOLD_LARGE,
+    TENFOLD_SMALL,
     UNIT_LARGE,
     UNIT_SMALL,
 )
@@ -37,6 +38,8 @@ PRIOR_SHOWN = 5.0
 """How careful the respondents are is judged as if so many more slips had shown, as expected."""
 OWN_SLIPS = 4.0
 """A column's own rate of a slip counts as much as the pooled one, once it has so many of them."""
+CLEAR = 4
+"""Where only clear cases are to count, each counts for its probability to this power."""
 LEEWAY = 1.5
 """The log odds of a slip seldom come so near their bound. To allow for that halves the search."""
 MOST_DECIMALS = 6
@@ -134,6 +137,11 @@ def _estimate_rates(columns: Rows, values: Floats, verdicts: Verdicts) -> Floats
     exposed[:, DIGIT_ADDED:] = verdicts.checked[:, None]
     found = verdicts.slips.copy()
     found[:, DIGIT_ADDED:] = verdicts.checked_slips[:, DIGIT_ADDED:]
+    # Many a real business has an item that is tiny, or ten times off the usual. Only clear cases
+    # count, or these would raise the rate, and the rate their probability.
+    for slip in (UNIT_SMALL, TENFOLD_LARGE, TENFOLD_SMALL):
+        doubts = verdicts.doubts[verdicts.doubts["slip"] == slip]
+        found[:, slip] = np.bincount(doubts["column"], doubts["probability"] ** CLEAR, len(columns))
     rates, by_record = _prior_rates(columns), slice(FORM_LARGE, SOME_SMALL + 1)
     # Where few slips show, in the sums or by their sheer size, the hidden ones are likely few too.
     usual = verdicts.checked.sum() * _PRIOR_RATES[DIGIT_ADDED:].sum()
@@ -161,6 +169,11 @@ def _estimate_rates(columns: Rows, values: Floats, verdicts: Verdicts) -> Floats
                 forms[[SOME_LARGE, SOME_SMALL]], forms[[FORM_LARGE, FORM_SMALL]] / 2
             )
             rates[in_part, by_record] = forms[by_record]
+            # A column that is no target may have another source, and keep its unit when the form's
+            # is wrong. The table shows how often it goes along.
+            aside = in_part & ~columns["on_form"] & ~columns["count"]
+            own = _posterior_rates(found[aside], exposed[aside], care * _PRIOR_RATES)
+            rates[aside, by_record] = np.minimum(forms, own)[:, by_record]
     return rates
 
 
@@ -231,6 +244,7 @@ def learn(
         # in the shapes, or each round would thin their tails and doubt more.
         doubts = verdicts.doubts
         vague = (doubts["slip"] >= UNIT_SMALL) | (doubts["slip"] == SOME_SMALL)
-        wrong[doubts["column"], doubts["position"]] = doubts["probability"] ** np.where(vague, 4, 1)
+        power = np.where(vague, CLEAR, 1)
+        wrong[doubts["column"], doubts["position"]] = doubts["probability"] ** power
         model = _with(model, factors, _estimate_rates(columns, values, verdicts), wrong)
     return model

@@ -14,7 +14,10 @@ FAR = 0.8 * HALFWAY
 NO_PREDICTOR = int(-SMALLEST_LOG * SIZES_PER_LOG)
 MOST = 0.75
 LONE = 30.0
-"""A giant is so many times less likely than others to return a form with one figure on it."""
+"""A giant is so many times less likely than others to return a form with one figure on it.
+
+A 0 is a figure too: it is what a fund writes for its staff and wages.
+"""
 COUNTS_TOO = 0.002
 """The chance that a column that looks like a count is money after all."""
 EVERYTHING, TARGETS, SUMS, OUTSTANDING = range(4)
@@ -85,8 +88,10 @@ def _rescale(
                 largest = column
     if members == 0 or abs(cells[largest]["value"]) < power * model.columns[largest]["unit"]:
         return
+    zeros = 0
     for column in range(1, len(cells)):
         about = model.columns[column]
+        zeros += cells[column]["value"] == 0
         if not (notes[column]["member"] or notes[column]["gap"] or np.isnan(cells[column]["log"])):
             others += about["part"] <= EARLIER
             money = about["on_form"] and not about["count"]
@@ -96,14 +101,15 @@ def _rescale(
     if (members == 1 and others) or (not others and far_out < MOST * members):
         return
     slip = (SOME_LARGE if left_on_form else FORM_LARGE) + (power < 1)
-    new = draft(work, parent)
+    new, rate = draft(work, parent), model.rates[largest, slip]
     for column in range(1, len(cells)):
         if notes[column]["member"]:
+            rate = min(rate, model.rates[column, slip])
             unit = model.columns[column]["unit"]
             change(work, new, column, rounded(cells[column]["value"] / power, unit / 1e6), slip)
-    rate = model.rates[largest, slip]
     if members == 1:  # the form's unit and the cell's cannot be told apart
-        rate = (rate + model.rates[largest, UNIT_LARGE + (power < 1)]) * (LONE if power > 1 else 1)
+        rate += model.rates[largest, UNIT_LARGE + (power < 1)]
+        rate *= LONE if power > 1 and not zeros else 1
     work.readings[new]["prior"] += np.log(rate * share)
     work.readings[new]["unwitnessed"] = not others
     weigh(model, work, new, False)

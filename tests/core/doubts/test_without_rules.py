@@ -91,6 +91,15 @@ def test_a_giant_with_a_giant_staff_is_not_doubted(table, doubt):
     assert doubted(doubt(table, MONEY)) == {}
 
 
+def test_a_column_from_another_source_does_not_slip_with_the_form(doubt):
+    frame = pairs(4000, spread=2.0)
+    frame["taxed"] = np.round(frame.sales * np.random.default_rng(1).lognormal(0, 0.2, 4000))
+    frame.loc[1:40, ["sales", "wages"]] *= 1000
+    frame.loc[0, ["sales", "wages", "taxed"]] = 2_500_000, 500_000, 2_400_000
+    found = doubted(doubt(frame, ["sales", "wages"]))
+    assert {row for row, _ in found} == set(range(1, 41))
+
+
 def test_an_error_in_last_period_is_put_there(table, doubt):
     earlier = a_period_before(table)
     true = earlier.loc[7, MONEY]
@@ -206,3 +215,19 @@ def test_rosstats_largest_companies_are_real(real_data, doubt):
     frame = frame[["industry", "sales", "expenditure", "salary", "purchases"]]
     rows = {row for row, _ in doubted(doubt(frame, ["sales", "expenditure", "salary"]))}
     assert not rows & set(frame.nlargest(8, "sales").index)
+
+
+@pytest.mark.parametrize("fund", ["R03902", "R01543"], ids=["staff of two", "no staff or wages"])
+def test_a_real_fund_is_not_doubted_when_its_sales_are_blank(real_data, doubt, fund):
+    frame = pd.read_csv(real_data / "charities_victoria.csv", index_col="id")
+    frame = frame[["sales", "expenditure", "salary", "employees"]].astype(float)
+    frame.loc[fund, "sales"] = np.nan
+    assert fund not in {row for row, _ in doubted(doubt(frame, ["sales"]))}
+
+
+def test_a_real_fund_without_staff_is_not_doubted_among_unit_errors(real_data, doubt):
+    frame = pd.read_csv(real_data / "nonprofits_us.csv", index_col="id")
+    frame = frame[["sales", "expenditure", "employees"]].astype(float)
+    frame.iloc[::250, :2] *= 1000
+    frame.loc["R05898", "sales"] = np.nan
+    assert "R05898" not in {row for row, _ in doubted(doubt(frame, ["sales"]))}
