@@ -17,6 +17,7 @@ def run_example(ratioflow, name, folder):
     return ran.folder
 
 
+@pytest.mark.slow
 def test_the_census_example(ratioflow, tmp_path):
     run = run_example(ratioflow, "census", tmp_path)
     completed = query(run, "FROM completed").set_index("id")
@@ -38,6 +39,7 @@ def test_the_survey_example(ratioflow, tmp_path):
         assert operation in ratioflow("explain", run, record).out
 
 
+@pytest.mark.slow
 def test_the_monthly_example(ratioflow, tmp_path):
     run = run_example(ratioflow, "monthly", tmp_path)
     completed = query(run, "FROM completed")

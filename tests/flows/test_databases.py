@@ -211,6 +211,7 @@ def test_a_connection_lost_midway_is_tried_again_and_digits_are_kept(
     assert {*completed["exact"]} == {LONG}
 
 
+@pytest.mark.slow
 def test_a_connection_that_is_always_lost_publishes_nothing(ratioflow, tmp_path, port, scheme):
     sql = """SELECT *, CASE WHEN id = '00300' THEN pg_terminate_backend(pg_backend_pid()) END AS x
         FROM returns"""
@@ -234,6 +235,7 @@ def test_money_is_not_taken_for_its_cents(ratioflow, tmp_path, port):
     assert "'paid' is of the type money" in said(ran)
 
 
+@pytest.mark.slow
 def test_a_password_comes_from_prefect(ratioflow, tmp_path, port):
     from prefect.blocks.system import Secret
 

@@ -34,6 +34,7 @@ def test_on_failure_decides_what_happens(ratioflow, tmp_path, on_failure, code):
         ("ExpectColumnPairValuesAToBeGreaterThanB", '{column_A="sales",column_B="salary"}', []),
     ],
 )
+@pytest.mark.slow
 def test_any_kind_of_expectation_can_fail_domains(ratioflow, tmp_path, kind, kwargs, failed):
     ran = run(ratioflow, tmp_path, kind, kwargs, "fail_domain")
     assert [domain["domain"] for domain in ran.json["failed"]] == failed
@@ -48,6 +49,7 @@ def test_any_kind_of_expectation_can_fail_domains(ratioflow, tmp_path, kind, kwa
         ("ExpectColumnValuesToBeBetween", '{ column = "form", max_value = 1 }', "be evaluated"),
     ],
 )
+@pytest.mark.slow
 def test_a_faulty_expectation_is_not_taken_for_bad_data(ratioflow, tmp_path, kind, kwargs, words):
     ran = run(ratioflow, tmp_path, kind, kwargs, "warn")
     assert (ran.code, words in ran.err) == (2, True), ran.err
@@ -73,6 +75,7 @@ def test_a_faulty_expectation_is_not_taken_for_bad_data(ratioflow, tmp_path, kin
         ),
     ],
 )
+@pytest.mark.slow
 def test_a_row_condition_narrows_what_is_judged(ratioflow, tmp_path, kind, kwargs, failed):
     kwargs = f"{{ {kwargs}, condition_parser = 'pandas' }}"
     ran = run(ratioflow, tmp_path, f"ExpectColumn{kind}", kwargs, "fail_domain")
@@ -89,6 +92,7 @@ def test_a_number_compared_with_a_code_never_passes_in_silence(ratioflow, tmp_pa
 
 
 @pytest.mark.parametrize(("least", "failed"), [(400, 0), (401, 4)])
+@pytest.mark.slow
 def test_a_table_is_judged_once(ratioflow, tmp_path, least, failed):
     kwargs = f"{{ min_value = {least} }}"
     ran = run(ratioflow, tmp_path, "ExpectTableRowCountToBeBetween", kwargs, "fail_domain")

@@ -139,6 +139,7 @@ def small_disk(tmp_path):
     subprocess.run(["umount", "--lazy", disk], check=True)
 
 
+@pytest.mark.slow
 def test_a_full_disk_damages_nothing(ratioflow, tmp_path, small_disk, monkeypatch):
     monkeypatch.setattr("prefect.task_engine.SyncTaskRunEngine.can_retry", lambda *_: False)
     (disk, resize), config = small_disk, write_project(tmp_path, census(20_000))

@@ -19,6 +19,8 @@ from prefect import get_client
 
 from harness import census, environment, finished, query, spawn, write_project
 
+pytestmark = pytest.mark.slow
+
 NFS = """
 import errno, fcntl, os
 
@@ -33,7 +35,6 @@ fcntl.flock = flock
 """As flock(2) says of NFS: an exclusive lock needs a file that is open for writing."""
 
 
-@pytest.mark.slow
 def test_a_run_works_from_a_share_and_leaves_the_users_prefect_database_alone(tmp_path):
     (tmp_path / "sitecustomize.py").write_text(NFS)  # so that the server has it too
     (home := tmp_path / "home?").mkdir()
@@ -45,7 +46,6 @@ def test_a_run_works_from_a_share_and_leaves_the_users_prefect_database_alone(tm
     assert (home / "prefect.db").read_bytes() == b""
 
 
-@pytest.mark.slow
 def test_the_server_in_prefects_profile_is_joined(server, tmp_path):
     (home := tmp_path / "home").mkdir()
     (home / "profiles.toml").write_text(
@@ -110,7 +110,6 @@ def test_a_share_without_locks_is_named(ratioflow, tmp_path, monkeypatch):
     assert (ran.code, "cannot be locked" in ran.err) == (2, True)
 
 
-@pytest.mark.slow
 def test_a_long_form_with_corrections_and_weights_needs_little_memory(ratioflow, tmp_path):
     frame, items = census().assign(weight=2), [f"item{n}" for n in range(24)]
     for n, item in enumerate(items):
@@ -190,7 +189,6 @@ def test_a_workbook_has_numbers_and_dates_unless_it_would_spoil_them(ratioflow, 
     ]
 
 
-@pytest.mark.slow
 def test_a_workbook_may_be_larger_than_a_plain_zip_file(ratioflow, typed, tmp_path, monkeypatch):
     monkeypatch.setattr(zipfile, "ZIP64_LIMIT", 10_000)  # 2 GB, or some 45 million cells
     assert ratioflow("export", typed, "--to", tmp_path / "out.xlsx").code == 0

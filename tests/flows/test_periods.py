@@ -108,11 +108,13 @@ def test_a_business_that_never_reports_is_constructed_each_period(first):
     assert sales(folders(first), "never") == pytest.approx([8 * ratio for ratio in per_head])
 
 
+@pytest.mark.slow
 def test_a_value_is_carried_no_longer_than_the_limit(ratioflow, tmp_path):
     runs = folders(ratioflow("run", project(tmp_path, extract="carry = 1"), "--json"))
     assert sales(runs, "silent")[2:] == pytest.approx([400 * DEC * JAN, 4 * 1494 / 17])
 
 
+@pytest.mark.slow
 def test_no_value_is_carried_from_a_report_in_the_wrong_unit(ratioflow, tmp_path):
     truth = census().assign(sales=lambda frame: frame["sales"].fillna(frame["expenditure"]))
     noise = np.random.default_rng(0).lognormal(0, 0.05, (3, len(truth)))

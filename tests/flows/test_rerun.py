@@ -87,6 +87,7 @@ def test_changes_elsewhere_are_refused_unless_asked(
     assert ratioflow("verify", child).code == 0
 
 
+@pytest.mark.slow
 def test_a_domain_can_be_redone_by_a_predictor_that_was_not_in_use(ratioflow, tmp_path):
     rules = '[[impute]]\ntarget = "sales"\nby = ["expenditure"]\n'
     parent = ratioflow("run", write_project(tmp_path, rules=rules), "--json").folder
@@ -137,6 +138,7 @@ def test_a_gate_fails_a_domain_and_can_be_loosened_for_it(ratioflow, tmp_path):
     assert ratioflow("rerun", parent.folder).code == 0
 
 
+@pytest.mark.slow
 def test_after_an_exception_in_a_fit_the_rerun_equals_a_clean_run(ratioflow, tmp_path, monkeypatch):
     config, real = write_project(tmp_path, thin()), ratio.fit_domains
 
@@ -171,6 +173,7 @@ def test_only_transient_errors_are_retried(ratioflow, tmp_path, monkeypatch, err
     assert (ratioflow("run", write_project(tmp_path)).code, len(made)) == (code, calls)
 
 
+@pytest.mark.slow
 def test_columns_named_like_those_of_the_audit_tables_pass_through_every_command(
     ratioflow, tmp_path
 ):
@@ -195,6 +198,7 @@ def test_columns_named_like_those_of_the_audit_tables_pass_through_every_command
     assert f"It has been rerun: ratioflow status {child}" in ratioflow("status", parent).out
 
 
+@pytest.mark.slow
 def test_prune_spares_last_period(ratioflow, tmp_path):
     first = ratioflow("run", write_project(tmp_path), "--json").folder
     ratioflow("run", write_project(tmp_path, extract=f'previous = "{first}"'))
@@ -224,6 +228,7 @@ def test_a_rerun_reads_the_extract_of_its_own_project(ratioflow, tmp_path, how):
     assert f"Reading {other / config.name}" in ran.err
 
 
+@pytest.mark.slow
 def test_diff_lists_a_late_return_and_a_revised_one_among_the_cells(ratioflow, tmp_path):
     before, frame = ratioflow("run", write_project(tmp_path), "--json").folder, census()
     frame.loc[[10, 11], "sales"] = 50_000, 90_000
@@ -235,6 +240,7 @@ def test_diff_lists_a_late_return_and_a_revised_one_among_the_cells(ratioflow, t
     ]
 
 
+@pytest.mark.slow
 def test_a_rerun_of_an_old_run_takes_no_extract_that_has_shrunk_since(ratioflow, tmp_path):
     config = write_project(tmp_path, with_text(census(), 105, "sales", "12x4"))
     old = ratioflow("run", config, "--json").folder
@@ -245,6 +251,7 @@ def test_a_rerun_of_an_old_run_takes_no_extract_that_has_shrunk_since(ratioflow,
     assert (ran.code, "fewer than the 500" in ran.err) == (2, True)
 
 
+@pytest.mark.slow
 def test_records_that_swap_their_values_within_one_bucket_have_changed(
     ratioflow, tmp_path, monkeypatch
 ):

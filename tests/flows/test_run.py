@@ -219,6 +219,7 @@ def test_a_weight_that_stands_alone_is_a_finding(ratioflow, tmp_path):
     assert (finding.expectation, finding.lines) == ("no lone weight", "line 9")
 
 
+@pytest.mark.slow
 def test_a_much_smaller_extract_is_rejected_until_it_is_accepted(ratioflow, tmp_path):
     assert ratioflow("run", write_project(tmp_path)).code == 0
     config = write_project(tmp_path, census()[:379])
@@ -249,6 +250,7 @@ def test_the_demo_has_four_levels_and_overwrites_nothing(ratioflow, tmp_path):
     assert (tmp_path / "census.csv").read_text() == "mine"
 
 
+@pytest.mark.slow
 def test_a_reader_of_an_old_run_does_not_block_the_next(ratioflow, tmp_path):
     config = write_project(tmp_path)
     old = ratioflow("run", config, "--json").folder

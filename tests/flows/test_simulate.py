@@ -45,6 +45,7 @@ def test_each_protocol_writes_its_tables_and_report(
         assert "Recommendation" in text
 
 
+@pytest.mark.slow
 def test_the_recommended_lines_run(ratioflow, tmp_path):
     frame = census().assign(salary=lambda f: f.salary * 0 + 40 * f.employees)
     config = write_project(tmp_path, frame)

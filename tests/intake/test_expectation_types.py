@@ -12,6 +12,8 @@ from ratioflow.intake.config.document import parse_config
 from ratioflow.intake.database import connect
 from ratioflow.intake.load.ingest import ingest
 
+pytestmark = pytest.mark.slow
+
 FRAME = pd.DataFrame(
     {
         "id": ["a1", "a2", "a3", "a4", "a5", "a6"],

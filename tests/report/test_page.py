@@ -82,6 +82,7 @@ def test_the_plot_shows_each_record_in_the_part_that_it_played(planted, opened):
         assert np.sort(points[name], axis=0) == pytest.approx(expected, rel=0.004)
 
 
+@pytest.mark.slow
 def test_a_partial_run_and_its_rerun_say_what_happened(ratioflow, opened, tmp_path):
     frame = census()
     config = write_project(tmp_path, with_text(frame, 301, "sales", "12x4"))
@@ -167,6 +168,7 @@ decisions = "decisions.csv"
 NAMED = 'cross = ["region"]\nlookup = {path = "names.csv", key = "code", label = "name"}\n'
 
 
+@pytest.mark.slow
 def test_every_domain_of_a_run_with_every_feature_can_be_shown(ratioflow, opened, tmp_path):
     frame = census(1200)
     frame["region"] = np.resize(["north", "south", "south"], len(frame))
@@ -226,6 +228,7 @@ def test_a_damaged_earlier_run_does_not_stop_the_next(ratioflow, tmp_path):
     assert "could not be read, so nothing is compared" in page
 
 
+@pytest.mark.slow
 def test_a_page_that_is_short_of_room_says_what_it_leaves_out(
     ratioflow, opened, tmp_path, monkeypatch
 ):
