@@ -1,6 +1,6 @@
 """Time each command and method beside the peers, and print the ratios and the peak memory.
 
-    ./run python benchmarks/speed.py                       # everything: about half an hour
+    ./run python benchmarks/speed.py                       # everything
     ./run python benchmarks/speed.py --rows 3e6 --parts run library
 
 The R peer needs Rscript with data.table, and is left out without. Banff is installed by uv into an
