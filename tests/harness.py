@@ -124,3 +124,8 @@ def wait_for(condition, seconds=120):
 
 WITHOUT_DOUBTS = mock.patch("ratiocore.pipeline.needs_doubts", new=mock.Mock(return_value=False))
 """Decorates a test in which the library is to take every reported value as right."""
+
+COUNTS_DIFFER = """FROM fits LEFT JOIN (SELECT run_id, target, predictor, level, domain, count(*) n
+    FROM exclusions GROUP BY ALL) USING (run_id, target, predictor, level, domain)
+    WHERE excluded <> coalesce(n, 0)"""
+"""The fits whose count of excluded donors is not that of the view `exclusions`."""

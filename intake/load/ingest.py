@@ -108,13 +108,6 @@ def ingest(
     return Extract(loaded, rows, list(stored), levels, missing)
 
 
-def unload(connection: Connection) -> None:
-    """Remove what `ingest` made."""
-    connection.execute("DROP VIEW records")
-    for table in (STORED, "originals", "domain_names"):
-        connection.execute(f"DROP TABLE {table}")
-
-
 def _any_value(connection: Connection, column: str) -> bool:
     found = f"SELECT 1 FROM {STORED} WHERE {trimmed(f'{column}::VARCHAR')} IS NOT NULL LIMIT 1"
     return bool(connection.execute(found).fetchall())

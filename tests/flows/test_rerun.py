@@ -5,14 +5,11 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from harness import RULES, census, query, with_text, write_project
+from harness import COUNTS_DIFFER, RULES, census, query, with_text, write_project
 from ratiocore import pipeline
 from ratiocore.methods import ratio
 
 CELLS = "SELECT * EXCLUDE (row, reason, suspicion) FROM imputations ORDER BY id, target"
-COUNTS_DIFFER = """FROM fits LEFT JOIN (SELECT run_id, target, predictor, level, domain, count(*) n
-    FROM exclusions GROUP BY ALL) USING (run_id, target, predictor, level, domain)
-    WHERE excluded <> coalesce(n, 0)"""
 
 
 def thin():

@@ -10,7 +10,7 @@ import pandas as pd
 import pytest
 
 import ratiocore
-from harness import RULES, census, query, write_project
+from harness import COUNTS_DIFFER, RULES, census, query, write_project
 
 FORM = (
     RULES
@@ -35,9 +35,6 @@ when = "status = 'live'"
 """
 )
 CORRECTING = FORM + "[errors]\ncorrect = true\n"
-EXCLUSIONS_DIFFER = """FROM fits LEFT JOIN (SELECT run_id, target, predictor, level, domain,
-    count(*) n FROM exclusions GROUP BY ALL) USING (run_id, target, predictor, level, domain)
-    WHERE excluded <> coalesce(n, 0)"""
 
 
 def true_forms():
@@ -81,7 +78,7 @@ def test_by_default_wrong_values_stay_but_nothing_rests_on_them(ratioflow, left)
     ]
     assert list(wrong.likely) == [true.sales[1], true.expenditure[120], true.profit[305]]
     assert set(query(left, "FROM inconsistencies").id) == set(wrong.id)
-    assert query(left, EXCLUSIONS_DIFFER).empty
+    assert query(left, COUNTS_DIFFER).empty
     assert ratioflow("verify", left).code == 0
 
 
