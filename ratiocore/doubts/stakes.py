@@ -107,8 +107,11 @@ def stakes_of(
     cells: tuple[Ints, pa.Table] | None,
 ) -> ColumnStakes:
     """`cells` are a target's sorted positions in `imputations`, with its rows there."""
-    own = doubts[doubts["column"] == column]
-    wrong = [_of_doubts(own, np.isin(operations(plan, own), REPLACING))]
+    own = (doubts["column"] == column).to_numpy()
+    # Whether a unit error is corrected depends on its record's other doubts too.
+    related = doubts[np.isin(doubts["position"], doubts["position"][own])]
+    replaced = np.isin(operations(plan, related), REPLACING)[related["column"] == column]
+    wrong = [_of_doubts(doubts[own], replaced)]
     delivered = census.amounts[column].copy()
     if cells:
         delivered[cells[0]] = cells[1]["value"].to_numpy()

@@ -107,3 +107,11 @@ def test_the_last_resorts_mean_leaves_a_thousandfold_value_out():
     targets = {"sales": {"by": ["expenditure"], "last_resort": "mean"}}
     completed = ratiocore.impute(frame, "id", targets=targets).completed
     assert completed.sales[0] == pytest.approx(frame.sales.drop(1).mean())
+
+
+def test_a_unit_error_that_is_left_for_another_error_in_its_record_is_still_expected():
+    frame = slipped(sales=[1])
+    frame.loc[1, "salary"] *= -1
+    result = impute(frame, thousands={"correct": True})
+    assert result.completed.sales[1] == frame.sales[1]
+    assert result.domains.expected_error[0] == pytest.approx(0.999 * frame.sales[1], rel=0.05)
