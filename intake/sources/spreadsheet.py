@@ -14,6 +14,7 @@ from python_calamine import (
     CalamineSheet,
     CalamineWorkbook,
     CellError,
+    CellErrorType,
     SheetTypeEnum,
     SheetVisibleEnum,
 )
@@ -33,6 +34,7 @@ from ratioflow.intake.sources.table import (
     is_blank,
     key,
 )
+from ratioflow.intake.sources.xls import BadXlsError, revealed_xls
 
 MOST_UNPACKED = 2**30
 MOST_CELLS = 50_000_000
@@ -43,10 +45,10 @@ def read_spreadsheet(path: Path, reading: Reading) -> Table:
     try:
         if zipped := zipfile.is_zipfile(path):
             _check_extent(path)
-        mended = revealed(path) if zipped else None
+        mended = revealed(path) if zipped else revealed_xls(path)
         with path.open("rb") as file, CalamineWorkbook.from_filelike(mended or file) as book:
             sheet, at = _sheet(path, book, reading)
-    except (CalamineError, zipfile.BadZipFile, zlib.error):
+    except (CalamineError, BadXlsError, zipfile.BadZipFile, zlib.error):
         raise _unread(path) from None
     rows = sheet.to_python(preserve_errors=True)
     below = [[*map(_text, row)] for row in rows[at + 1 : at + HEADER_WITHIN]]
@@ -55,7 +57,7 @@ def read_spreadsheet(path: Path, reading: Reading) -> Table:
     first = sheet.start[0] + 1 if sheet.start else 1
     wanted = set(map(key, reading.expected))
     for n, title in enumerate(map(_text, rows[at]) if mended else ()):
-        lacking = [f"row {first + row}" for row in kept if rows[row][n] == UNCALCULATED]
+        lacking = [f"row {first + row}" for row in kept if _text(rows[row][n]) == UNCALCULATED]
         if lacking and key(title) in wanted:
             raise InputError(
                 f"{path} {some(lacking)}, column '{title}': a formula was saved without its "
@@ -131,7 +133,7 @@ def _sheet(path: Path, book: CalamineWorkbook, reading: Reading) -> tuple[Calami
 
 def _text(cell: object) -> str:
     if isinstance(cell, CellError):
-        return cell.value
+        return UNCALCULATED if cell.type == CellErrorType.GettingData else cell.value
     return str(cell).removesuffix(".0") if isinstance(cell, float) else str(cell)
 
 

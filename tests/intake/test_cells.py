@@ -1,7 +1,9 @@
+import struct
 import zipfile
 
 import pandas as pd
 import pytest
+import xlwt
 
 from ratiocore.errors import InputError
 
@@ -47,6 +49,44 @@ def test_a_formula_that_excel_calculated_gives_its_result(load, tmp_path, cell, 
     rewrite(tmp_path / "a.xlsx", b' fullCalcOnLoad="1"', b"")
     loaded = load(path="a.xlsx")
     assert (loaded.column("sales"), loaded.originals) == ([4, sales], [])
+
+
+def write_xls(path, sales, other=1):
+    book = xlwt.Workbook()
+    sheet = book.add_sheet("records")
+    for r, row in enumerate([NAMES, [1, "A", 4, 2, 1], [2, "A", sales, 3, other]]):
+        for c, cell in enumerate(row):
+            sheet.write(r, c, xlwt.Formula(cell[1:]) if str(cell).startswith("=") else cell)
+    book.save(path)
+
+
+def save_xls_result(path, result):
+    """In place of the empty text that xlwt saves."""
+    path.write_bytes(path.read_bytes().replace(b"\3\0\0\0\0\0\xff\xff", struct.pack("<d", result)))
+
+
+def test_an_xls_formula_without_a_result_is_refused_where_it_is_used(load, tmp_path):
+    write_xls(path := tmp_path / "a.xls", "=D3*2")
+    with pytest.raises(InputError, match=REFUSAL):
+        load(path="a.xls")
+    save_xls_result(path, 0)
+    with pytest.raises(InputError, match=REFUSAL):
+        load(path="a.xls")
+    write_xls(path, None, other="=D3*2")
+    loaded = load(path="a.xls")
+    assert (loaded.column("sales"), loaded.column("other")) == ([4, None], ["1", "#UNCALCULATED!"])
+
+
+def test_an_xls_formula_that_was_calculated_gives_its_result(load, tmp_path, monkeypatch):
+    write_xls(path := tmp_path / "a.xls", "=D3*2")
+    save_xls_result(path, 6)
+    assert load(path="a.xls").column("sales") == [4, 6]
+    by_excel = struct.pack("<HHHHI", 0x01C1, 8, 0x01C1, 0, 191029)  # the record RecalcId
+    monkeypatch.setattr(xlwt.Workbook, "_Workbook__country_rec", lambda book: by_excel)
+    write_xls(path, '=""')
+    assert load(path="a.xls").column("sales") == [4, None]
+    save_xls_result(path, 0)
+    assert load(path="a.xls").column("sales") == [4, 0]
 
 
 @pytest.fixture
