@@ -37,32 +37,44 @@ def find_weights(others: Sequence[Sampled], size: Floats) -> Weights:
         if values.min() > 0 and values.max() <= 1 and not column.whole:
             if column.called(hints.PROBABILITY) or (growth > -FALLS and column.repeats >= 5):
                 probabilities.append(column)
-        elif values.min() >= 0 and (found := _evidence(column, growth, others)) >= ASK:
-            evidence[column] = found
+        elif values.min() >= 0:
+            named = _from_name(column, growth, others)
+            found = ASK if named == ASK else named + _from_values(column, growth, others)
+            if found >= ASK:
+                evidence[column] = found
     ranked = sorted(evidence, key=lambda column: -evidence[column])
     chosen = ranked[0] if ranked and evidence[ranked[0]] >= USE else None
     rivals = [c for c in ranked if c is not chosen and (not chosen or evidence[c] >= USE)]
     return Weights(chosen, rivals, probabilities)
 
 
-def _evidence(column: Sampled, growth: float, others: Sequence[Sampled]) -> int:
+def _from_name(column: Sampled, growth: float, others: Sequence[Sampled]) -> int:
+    """A parcel has a weight too, so that word needs a sign of a design beside it."""
+    if column.called(hints.DESIGN_WEIGHT):
+        return USE
+    if not column.called(hints.WEIGHT):
+        return 0
+    designed = growth < FALLS or column.distinct == 1 or find_strata(column, others)
+    return USE if designed else ASK
+
+
+def _from_values(column: Sampled, growth: float, others: Sequence[Sampled]) -> int:
     """A weight is at least 1, falls with size, is shared by a stratum, and is 1 for the largest."""
     values = column.reported
-    named = USE * column.called(hints.WEIGHT)
     if values.min() < 1 or column.gaps or np.median(values) > 1000 or growth > -FALLS:
-        return named
+        return 0
     # Codes are numbers from 1 up as well, but they lie close together.
     if values.max() < 2 * (column.distinct if column.whole else values.min()):
-        return named
+        return 0
     falls = int(growth < FALLS) + int(growth < FALLS_STEEPLY)
     if not falls and (column.whole or column.repeats < 5):
-        return named
+        return 0
     shared = int(column.repeats >= 5)
     take_all = int(np.mean(values == 1) > 0.02)
     # Prices and rates fall with size too, and have neither of these signs.
     designed = take_all or (falls and shared and find_strata(column, others))
     measured = int(falls > 0 and not column.whole)
-    return named + min(falls + shared + take_all + measured, USE if designed else ASK)
+    return min(falls + shared + take_all + measured, USE if designed else ASK)
 
 
 def find_strata(weight: Sampled, codes: Sequence[Sampled]) -> list[Sampled]:

@@ -69,7 +69,7 @@ def _key(proposal: Proposal) -> Iterator[str]:
 
 def _weights(proposal: Proposal) -> Iterator[str]:
     chosen, doubtful = proposal.weights.chosen, proposal.weights.doubtful
-    if chosen and (doubtful or not chosen.called(hints.WEIGHT)):
+    if chosen and (doubtful or not chosen.called(hints.DESIGN_WEIGHT)):
         rivals = f" It might also be {_listed(doubtful)}." if doubtful else ""
         yield (
             f"Is '{chosen.name}' the design weight? It is used as one, so each record counts "

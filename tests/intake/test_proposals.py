@@ -82,14 +82,34 @@ def test_a_plain_census_raises_no_question(init):
     assert tomllib.loads(found["text"])["errors"] == {"correct": True}
 
 
-def test_postcodes_and_telephones_are_no_amounts_and_the_weight_is_set(init, rng):
+def test_postcodes_and_telephones_are_no_amounts_and_a_design_weight_is_set(init, rng):
     frame = firms().assign(
         zip=rng.integers(1000, 99999, 600),
         tel=rng.integers(10**8, 10**9, 600),
-        weight=rng.choice([1, 6.5, 24.3], 600),
+        design_weight=rng.choice([1, 6.5, 24.3], 600),
     )
     found = init(frame)
-    assert (used(found), found["weight"], found["asked"]) == ({*AMOUNTS}, "weight", "")
+    assert (used(found), found["weight"], found["asked"]) == ({*AMOUNTS}, "design_weight", "")
+
+
+def test_the_name_weight_alone_makes_no_design_weight(init, rng):
+    for name, values in [
+        ("birth_weight", rng.normal(3400, 500, 600).round()),
+        ("weight", rng.lognormal(1, 0.8, 600).round(2)),
+        ("weight", rng.choice([1, 2.5, 10], 600)),
+    ]:
+        found = init(firms().assign(**{name: values}))
+        assert ("weight" in found, used(found)) == (False, {*AMOUNTS})
+        assert f"Is '{name}' a design weight? None is used" in found["asked"]
+
+
+def test_a_weight_with_a_sign_of_a_design_is_used_and_asked_about(init, rng):
+    frame = firms()
+    calibrated = 300 / frame.myynti**0.3 * rng.lognormal(0, 0.2, 600)
+    for values in (np.where(frame.ala > 5000, 12, 8), calibrated, 10):
+        found = init(frame.assign(weight=values))
+        assert found["weight"] == "weight"
+        assert "Is 'weight' the design weight? It is used" in found["asked"]
 
 
 def test_a_weight_and_its_strata_are_known_by_their_values(init):
