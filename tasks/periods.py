@@ -29,7 +29,7 @@ def hold(held: Staging, files: list[Path], published: Collection[str]) -> None:
     config = held.config
     with held.connect() as connection:
         extract = load_extract(held, files, connection)
-        found = periods.find_periods(connection, config, extract)
+        found = periods.find_periods(connection, config, extract, published)
         names = [period.name for period in found]
         for place, period in decided_periods(config, held.scratch).items():
             if period not in {*names, *published}:

@@ -82,6 +82,7 @@ class Source(Layout):
     """That list. It is no key of the file."""
     previous: str | None = None
     period: Columns = ()
+    year_starts: Annotated[int, Field(ge=1, le=53)] | None = None
     carry: Annotated[int, Field(ge=0)] | None = None
     weight: str | None = None
     strata: Columns = ()
@@ -215,6 +216,8 @@ class Document(Plan):
                 raise ValueError(
                     f"'{name}' needs last period. Set `previous` or `period` under [extract]."
                 )
+        if self.extract.year_starts and not self.extract.period:
+            raise ValueError("`year_starts` orders the periods. Set `period` under [extract].")
         if {*self.extract.period} & {*self.extract.id_columns}:
             raise ValueError("an id must be the same in each period. Take `period` out of `id`.")
         if any(lv.column == self.extract.id and not (lv.prefix or lv.lookup) for lv in self.level):

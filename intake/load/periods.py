@@ -1,6 +1,6 @@
 """An extract that holds several periods. It is loaded once, and each run takes its own."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -12,7 +12,7 @@ from ratioflow.intake.checksum import checksum_of, records_checksums
 from ratioflow.intake.config.document import Config
 from ratioflow.intake.database import Connection, arrow, column_types, literal, name
 from ratioflow.intake.load.loader import STORED
-from ratioflow.intake.load.period_order import NoOrderError, orders_of
+from ratioflow.intake.load.period_order import NoOrderError, NoStartError, orders_of
 from ratioflow.intake.sources.extract import Extract, Period
 from ratioflow.intake.sources.table import Places
 
@@ -32,8 +32,10 @@ def in_period(config: Config, period: str) -> str:
     return f"{period_sql(config)} = {literal(period)}"
 
 
-def find_periods(connection: Connection, config: Config, extract: Extract) -> list[Period]:
-    """Oldest first."""
+def find_periods(
+    connection: Connection, config: Config, extract: Extract, published: Collection[str]
+) -> list[Period]:
+    """Oldest first. `published` has the periods that have runs."""
     source, file = config.settings.extract, extract.files[0].path
     for column in (*source.period, *source.id_columns, *config.settings.own_amounts):
         if column not in extract.columns:
@@ -49,12 +51,14 @@ def find_periods(connection: Connection, config: Config, extract: Extract) -> li
             raise InputError(f"{file} has over {MOST_PERIODS:,} periods. Check `period`.")
         if None in names:
             raise NoOrderError("the record has no period.", names.index(None))
-        periods = map(Period, names, orders_of(names))
+        orders = orders_of(names, source.period, source.year_starts, published)
+    except NoStartError as fault:
+        raise InputError(f"{file}, column '{source.period[-1]}': {fault}") from None
     except NoOrderError as fault:
         [line] = extract.locate([firsts[fault.place][1]])
         where = f"{file} {line}" if len(extract.files) == 1 else line
         raise InputError(f"{where}, column '{source.period[-1]}': {fault} {ADVICE}") from None
-    return sorted(periods, key=lambda period: period.order)
+    return sorted(map(Period, names, orders), key=lambda period: period.order)
 
 
 def with_checksums(

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from ratiocore.arrays import Ints
-from ratioflow.intake.load.period_order import NoOrderError, orders_of
+from ratioflow.intake.load.period_order import NoOrderError, NoStartError, Order, orders_of
 from ratioflow.intake.propose import hints
 from ratioflow.intake.propose.columns import YEAR, Sampled, combined
 
@@ -39,17 +39,31 @@ def in_blocks(period: Sequence[Sampled]) -> bool:
     return period[0].is_time and once_each and _even(np.bincount(periods))
 
 
+def _orders(period: Sequence[Sampled], year_starts: int | None = None) -> list[Order]:
+    firsts = np.unique(combined(period), return_index=True)[1]
+    names = ["-".join(c.texts[c.which[n]] for c in period) for n in firsts]
+    return orders_of(names, [column.name for column in period], year_starts)
+
+
+def needs_start(period: Sequence[Sampled]) -> bool:
+    """Whether a run must be told when the year starts."""
+    try:
+        _orders(period)
+    except NoOrderError as fault:
+        return isinstance(fault, NoStartError)
+    return False
+
+
 def in_time(period: Sequence[Sampled]) -> Ints | None:
     """The place in time of each record's period; None if a run could not order them."""
     if any(column.filled < 1 for column in period):
         return None
-    periods = combined(period)
-    firsts = np.unique(periods, return_index=True)[1]
     try:
-        orders = orders_of(["-".join(c.texts[c.which[n]] for c in period) for n in firsts])
+        # Any start will do for choosing predictors: it changes one pair of neighbours.
+        orders = _orders(period, 1 if needs_start(period) else None)
     except NoOrderError:
         return None
-    return np.array([sorted(orders).index(order) for order in orders])[periods]
+    return np.array([sorted(orders).index(order) for order in orders])[combined(period)]
 
 
 def records_before(ids: Ints, times: Ints) -> Ints:

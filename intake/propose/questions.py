@@ -8,7 +8,7 @@ from ratiocore.errors import some
 from ratiocore.wording import count
 from ratioflow.intake.propose import hints
 from ratioflow.intake.propose.columns import Sampled
-from ratioflow.intake.propose.periods import possible_periods
+from ratioflow.intake.propose.periods import needs_start, possible_periods
 from ratioflow.intake.propose.proposal import MOST_AMOUNTS, Proposal
 
 SURE_SUM = 0.8
@@ -53,6 +53,11 @@ def _key(proposal: Proposal) -> Iterator[str]:
             f"Is {_listed(key.period)} the period? Each is run on its own, and has its own totals. "
             "If all records belong in one total, move it from `period` into `id`."
         )
+        if needs_start(key.period):
+            yield (
+                f"With which '{key.period[-1].name}' does the year start? A run is rejected until "
+                "you set `year_starts` under [extract]: 1, or 4 for April to March."
+            )
     elif len(key.columns) > 1 and not proposal.given["id"]:
         yield (
             f"Is each {_listed(key.columns)} a business of its own? No single column tells the "

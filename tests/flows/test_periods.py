@@ -108,6 +108,15 @@ def test_a_business_that_never_reports_is_constructed_each_period(first):
     assert sales(folders(first), "never") == pytest.approx([8 * ratio for ratio in per_head])
 
 
+def test_months_without_a_year_run_in_the_stated_order(ratioflow, tmp_path):
+    frame = table().replace({"Nov 2025": "11", "Dec 2025": "12", "Jan 2026": "1", "Feb 2026": "2"})
+    ran = ratioflow("run", project(tmp_path, frame))
+    assert (ran.code, "`year_starts = 4` for April" in " ".join(ran.err.split())) == (2, True)
+    config = project(tmp_path, frame, "year_starts = 4")
+    ran = ratioflow("run", config, "--period", "1", "--json")
+    assert sales(folders(ran), "silent") == pytest.approx([400, 400 * DEC, 400 * DEC * JAN])
+
+
 @pytest.mark.slow
 def test_a_value_is_carried_no_longer_than_the_limit(ratioflow, tmp_path):
     runs = folders(ratioflow("run", project(tmp_path, extract="carry = 1"), "--json"))

@@ -1,6 +1,6 @@
 import pytest
 
-from ratioflow.intake.load.period_order import NoOrderError, orders_of
+from ratioflow.intake.load.period_order import NoOrderError, NoStartError, orders_of
 
 
 @pytest.mark.parametrize(
@@ -31,7 +31,11 @@ from ratioflow.intake.load.period_order import NoOrderError, orders_of
         "12/01/2023|01/01/2024|02/01/2024",
         "31.12.2023|31.01.2024|29.02.2024",
         "9|10|11",
-        "3|6|9|12",
+        "3|6|9",
+        "Jan|Feb",
+        "Q2|Q3|Q4",
+        "wave 1|wave 2|wave 3|wave 4",
+        "0|1|2|3|4",
         "wave 9|wave 10",
     ],
 )
@@ -44,12 +48,12 @@ def test_periods_sort_in_time(in_time):
 @pytest.mark.parametrize(
     ("written", "cause", "place"),
     [
-        ("Jan|Feb", "place in time", 0),
+        ("spring|autumn", "place in time", 0),
         ("spring 2024|autumn 2024", "place in time", 0),
         ("2023/24 Apr|2023/24 Jan", "place in time", 0),
         ("1223|0124", "place in time", 0),
-        ("11|12|1", "no even series", 0),
-        ("12|1", "no even series", 0),
+        ("1|2|6", "no even series", 0),
+        ("1|20", "no even series", 0),
         ("01/02/2024|02/01/2024", "day first or month first", 0),
         ("2024-01|2024-02|2024", "not written like", 2),
         ("2024Q1|2024M2", "not written like", 1),
@@ -60,3 +64,50 @@ def test_periods_without_a_sure_order_are_refused(written, cause, place):
     with pytest.raises(NoOrderError, match=cause) as refused:
         orders_of(written.split("|"))
     assert refused.value.place == place
+
+
+def in_order(periods, *arguments):
+    orders = dict(zip(periods, orders_of(periods, *arguments), strict=True))
+    return sorted(orders, key=orders.get)
+
+
+@pytest.mark.parametrize(
+    ("in_time", "columns", "year_starts"),
+    [
+        ("4|5|6|7|8|9|10|11|12|1|2|3", "month", 4),
+        ("1|2|3|4|5|6|7|8|9|10|11|12", "period", 1),
+        ("Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec|Jan|Feb|Mar", "period", 4),
+        ("11|12|1", "kk", 4),
+        ("6|9|12|3", "RefMonth", 4),
+        ("Q2|Q3|Q4|Q1", "wave", 2),
+        ("3|4|1|2", "nelj", 3),
+        ("H2|H1", "period", 2),
+        ("2024-4|2024-12|2024-1|2025-4", "fiscal_year|month", 4),
+        ("2024-12|2024-3", "会計年度|月", 4),
+    ],
+)
+def test_periods_that_may_span_new_year_need_the_start(in_time, columns, year_starts):
+    periods, columns = in_time.split("|"), columns.split("|")
+    with pytest.raises(NoStartError):
+        orders_of(periods, columns)
+    assert in_order(sorted(periods), columns, year_starts) == periods
+
+
+@pytest.mark.parametrize(
+    ("last", "column"), [(4, "month"), (11, "period"), (12, "wave"), (24, "month"), (12, "week")]
+)
+def test_a_count_that_cannot_span_new_year_needs_no_start(last, column):
+    periods = [str(n) for n in range(1, last + 1)]
+    assert in_order(periods[::-1], [column]) == periods
+
+
+def test_a_delivery_of_one_month_is_judged_with_those_before_it():
+    assert orders_of(["12"], ["month"], None, ["11", "12", "2023-01"]) == [(12,)]
+    with pytest.raises(NoStartError):
+        orders_of(["1"], ["month"], None, ["11", "12"])
+    assert orders_of(["1"], ["month"], 4, ["11", "12"]) > orders_of(["12"], ["month"], 4)
+
+
+def test_the_start_does_not_reorder_a_calendar_year():
+    with pytest.raises(NoOrderError, match="remove `year_starts`"):
+        orders_of(["2024-3", "2024-4"], ["year", "month"], 4)

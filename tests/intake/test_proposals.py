@@ -207,6 +207,12 @@ def test_a_period_may_be_a_year_and_a_quarter(init, rng):
     assert (found["id"], found["period"]) == ("tunnus", ["vuosi", "nelj"])
 
 
+def test_months_without_a_year_are_periods_whose_start_is_asked_for(init, rng):
+    found = init(long_file(rng, [{"kk": month} for month in range(1, 13)], 40))
+    assert (found["id"], found["period"], "year_starts" in found) == ("tunnus", "kk", False)
+    assert "With which 'kk' does the year start?" in found["asked"]
+
+
 def test_periods_in_no_known_order_join_the_id(init, rng):
     found = init(long_file(rng, [{"kausi": "kevät 2024"}, {"kausi": "syksy 2024"}]))
     assert (found["id"], "no order in time" in found["asked"]) == (["tunnus", "kausi"], True)
