@@ -1,7 +1,8 @@
-"""Cells that calamine would read as blank or 0, though they are neither.
+"""Cells that calamine would read as something that they are not.
 
-Those are formulas that failed or were never calculated, and values that a program wrote in an
-unusual form. They are rewritten in a copy of the workbook that stays in memory.
+Those are formulas that failed or were never calculated, values that a program wrote in an unusual
+form, and codes whose leading zeros are a display format.
+They are rewritten in a copy of the workbook that stays in memory.
 """
 
 import io
@@ -9,6 +10,7 @@ import re
 import zipfile
 from functools import partial
 from pathlib import Path
+from xml.etree import ElementTree
 
 UNCALCULATED = "#UNCALCULATED!"
 
@@ -31,6 +33,15 @@ VALUELESS_ODS = re.compile(
     rb'<table:table-cell(?![^>]* office:(?:\w+-)?value="[^"])(?P<attributes>[^>]*)(?<!/)>'
     rb"(?=\s*<text:p)"
 )
+WHOLE_XLSX = re.compile(
+    rb'<(?P<ns>\w+:|)c(?P<attributes>(?: (?:r="\w+"|t="n"|s="(?P<style>\d+)"))+)>'
+    rb"(?:<(?P=ns)f\b[^>]*(?:/>|>[^<]*</(?P=ns)f>))?"
+    rb"<(?P=ns)v>(?P<digits>\d+)(?:\.0)?</(?P=ns)v></(?P=ns)c>"
+)
+PADDED_ODS = re.compile(
+    rb'<table:table-cell(?P<attributes>[^>]* office:value="(?P<digits>\d+)"[^>]*)>'
+    rb"(?=\s*<text:p>0+(?P=digits)</text:p>)"
+)
 
 
 def revealed(path: Path) -> io.BytesIO | None:
@@ -39,16 +50,19 @@ def revealed(path: Path) -> io.BytesIO | None:
         names, changed = book.namelist(), {}
         # XlsxWriter saves 0 for every result, and asks for a calculation on opening.
         stale = "xl/workbook.xml" in names and b'fullCalcOnLoad="1"' in book.read("xl/workbook.xml")
+        widths = _padded_styles(book.read("xl/styles.xml")) if "xl/styles.xml" in names else {}
         for part in filter(re.compile(r"xl/worksheets/.*\.xml|content\.xml").fullmatch, names):
             xml = book.read(part)
             if part == "content.xml":
-                mended = VALUELESS_ODS.sub(_ods_as_text, xml)
+                mended = PADDED_ODS.sub(_ods_as_text, VALUELESS_ODS.sub(_ods_as_text, xml))
                 if b"table:formula=" in xml:
                     mended = ODS.sub(_ods_cell, mended)
             else:
                 mended = UNUSUAL_XLSX.sub(_usual_xlsx, xml)
                 if b"<f" in xml or b":f>" in xml:
                     mended = XLSX.sub(partial(_xlsx_cell, stale), mended)
+                if widths:
+                    mended = WHOLE_XLSX.sub(partial(_padded_xlsx, widths), mended)
             if mended != xml:
                 changed[part] = mended
         if not changed:
@@ -58,6 +72,29 @@ def revealed(path: Path) -> io.BytesIO | None:
                 out.writestr(part, changed.get(part) or book.read(part))
     copy.seek(0)
     return copy
+
+
+def _padded_styles(xml: bytes) -> dict[int, int]:
+    """The width of each style whose format is all zeros, such as 0000."""
+    styles = ElementTree.fromstring(xml)
+    widths = {
+        form.get("numFmtId"): len(zeros[1])
+        for form in styles.iterfind("{*}numFmts/{*}numFmt")
+        if (zeros := re.fullmatch(r"(00+)(;.*)?", form.get("formatCode", "")))
+    }
+    used = (style.get("numFmtId") for style in styles.iterfind("{*}cellXfs/{*}xf"))
+    return {n: widths[form] for n, form in enumerate(used) if form in widths}
+
+
+def _padded_xlsx(widths: dict[int, int], cell: re.Match[bytes]) -> bytes:
+    width = widths.get(int(cell["style"] or 0), 0)
+    if len(cell["digits"]) >= width:
+        return cell[0]
+    return _xlsx_text(cell["attributes"], cell["digits"].zfill(width))
+
+
+def _xlsx_text(attributes: bytes, text: bytes) -> bytes:
+    return b'<c%s t="str"><v>%s</v></c>' % (re.sub(rb' t="\w+"', b"", attributes), text)
 
 
 def _usual_xlsx(cell: re.Match[bytes]) -> bytes:
@@ -86,7 +123,7 @@ def _has_text(xml: bytes) -> bool:
 
 
 def _ods_as_text(cell: re.Match[bytes]) -> bytes:
-    """A cell that shows text but stores no value is that text."""
+    """The cell as the text that it shows."""
     attributes = re.sub(rb' office:[\w-]*value[\w-]*="[^"]*"', b"", cell["attributes"])
     if b'value-type="string"' in cell[0] and b"string-value" not in cell[0]:
         return cell[0]
@@ -95,10 +132,7 @@ def _ods_as_text(cell: re.Match[bytes]) -> bytes:
 
 def _xlsx_cell(stale: bool, cell: re.Match[bytes]) -> bytes:
     calculated = not stale if cell["zero"] else cell["empty"] and b't="str"' in cell["attributes"]
-    if calculated:
-        return cell[0]
-    attributes = re.sub(rb' t="\w+"', b"", cell["attributes"])
-    return b'<c%s t="str"><v>%s</v></c>' % (attributes, UNCALCULATED.encode())
+    return cell[0] if calculated else _xlsx_text(cell["attributes"], UNCALCULATED.encode())
 
 
 def _ods_cell(cell: re.Match[bytes]) -> bytes:

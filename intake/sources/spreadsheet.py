@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from functools import reduce
 from pathlib import Path
 from typing import Any
+from xml.etree.ElementTree import ParseError
 
 from python_calamine import (
     CalamineError,
@@ -48,7 +49,7 @@ def read_spreadsheet(path: Path, reading: Reading) -> Table:
         mended = revealed(path) if zipped else revealed_xls(path)
         with path.open("rb") as file, CalamineWorkbook.from_filelike(mended or file) as book:
             sheet, at = _sheet(path, book, reading)
-    except (CalamineError, BadXlsError, zipfile.BadZipFile, zlib.error):
+    except (CalamineError, BadXlsError, ParseError, zipfile.BadZipFile, zlib.error):
         raise _unread(path) from None
     rows = sheet.to_python(preserve_errors=True)
     below = [[*map(_text, row)] for row in rows[at + 1 : at + HEADER_WITHIN]]

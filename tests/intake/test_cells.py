@@ -1,6 +1,7 @@
 import struct
 import zipfile
 
+import openpyxl
 import pandas as pd
 import pytest
 import xlwt
@@ -145,3 +146,19 @@ def test_an_ods_cell_that_stores_no_value_is_its_text(load, tmp_path, stored):
     write(tmp_path / "a.ods", "odf", 777)
     rewrite(tmp_path / "a.ods", b' office:value-type="float" office:value="777"', stored.encode())
     assert load(path="a.ods").column("sales") == [4, 777]
+
+
+def test_a_code_keeps_the_leading_zeros_that_its_format_shows(load, tmp_path):
+    book = openpyxl.Workbook()
+    for row in [NAMES, [1, 111, 4, 2, 7], [2, 1101, 6.5, 3, 8]]:
+        book.active.append(row)
+    for cell in ("B2", "B3", "C2", "C3"):
+        book.active[cell].number_format = "0000"
+    book.save(tmp_path / "a.xlsx")
+    assert load(path="a.xlsx").records == [("1", "0111", 4, 2), ("2", "1101", 6.5, 3)]
+
+
+def test_an_ods_code_keeps_the_leading_zeros_that_it_shows(load, tmp_path):
+    write(tmp_path / "a.ods", "odf", 6, other=111)
+    rewrite(tmp_path / "a.ods", b"<text:p>111<", b"<text:p>0111<")
+    assert load(path="a.ods").column("other") == ["1", "0111"]
