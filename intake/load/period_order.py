@@ -3,7 +3,6 @@
 import re
 import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import suppress
 from itertools import pairwise
 
 Order = tuple[int, ...]
@@ -122,19 +121,26 @@ def _says(text: str, words: str) -> bool:
     return bool(re.search(rf"(?<![a-z])({words})(?![a-z])", spaced))
 
 
-def _as_written(texts: Sequence[str]) -> list[Order]:
-    tried = [list(_read(texts, form)) for form in FORMS]
-    if not (readings := [orders for orders in tried if len(orders) == len(texts)]):
-        place = max(map(len, tried))
+def _as_written(texts: Sequence[str], earlier: Sequence[str]) -> list[Order]:
+    """Those of the texts, and then those of the `earlier` periods that are written like them."""
+    tried = {form: list(_read(texts, form)) for form in FORMS}
+    readings = [
+        orders + [order for other in earlier for order in [*_read([texts[0], other], form)][1:]]
+        for form, orders in tried.items()
+        if len(orders) == len(texts)
+    ]
+    if not readings:
+        place = max(map(len, tried.values()))
         fault = (
             "is not written like those before it" if place else "does not show its place in time"
         )
         raise NoOrderError(f"the period {fault}.", place)
+    readings = [orders for orders in readings if len(orders) == max(map(len, readings))]
     if len({*map(_ranks, readings)}) > 1:
         raise NoOrderError("the periods can be read day first or month first, in different orders.")
     # 01/02/2024 and 01/03/2024 are more likely two months than two days.
     orders = max(readings, key=lambda orders: len({order[:2] for order in orders}))
-    if twice := [place for place, order in enumerate(orders) if order in orders[:place]]:
+    if twice := [place for place in range(len(texts)) if orders[place] in orders[:place]]:
         raise NoOrderError("an earlier line writes the same period in another way.", twice[0])
     return orders
 
@@ -159,13 +165,6 @@ def _may_wrap(numbers: set[int], in_a_year: Iterable[int]) -> bool:
     return first > 0 and any(last <= n and first + n - last <= longest for n in in_a_year)
 
 
-def _numbers_like(text: str, others: Iterable[str]) -> Iterator[int]:
-    """Those of the others that are written as this period without a year is."""
-    for other in map(_plain, others):
-        with suppress(NoOrderError):
-            yield _as_written([text, other])[1][0]
-
-
 def orders_of(
     periods: Sequence[str],
     columns: Sequence[str] = ("",),
@@ -177,7 +176,8 @@ def orders_of(
     `columns` has the names of their columns, and `published` the periods of earlier deliveries.
     """
     texts = [*map(_plain, periods)]
-    orders = _as_written(texts)
+    known = _as_written(texts, sorted({*map(_plain, published)} - {*texts}))
+    orders = known[: len(texts)]
     numbers = {order[-1] for order in orders}
     yearless = len(orders[0]) == 1 and orders[0][0] < 1900
     own_year = len(orders[0]) == len(columns) == 2 and _says(columns[0], OWN_YEAR)
@@ -188,8 +188,7 @@ def orders_of(
     if own_year and max(numbers) > 4:  # a fiscal year's quarters are counted from its own start
         raise NoStartError(f"a fiscal year need not start with period 1. {STATE_THE_START}")
     if yearless:
-        known = numbers.union(_numbers_like(texts[0], published))
-        if _may_wrap(known, _in_a_year(texts[0], columns[-1])):
+        if _may_wrap({order[0] for order in known}, _in_a_year(texts[0], columns[-1])):
             raise NoStartError(
                 "the periods have no year, so their order depends on when the year starts. "
                 + STATE_THE_START

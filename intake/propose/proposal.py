@@ -78,16 +78,13 @@ class Proposal:
         return [symbol for symbol in found if zeros or not DASH.fullmatch(symbol)]
 
     def _extract(self) -> dict[str, Any]:
-        ids, period = self.key.names, [column.name for column in self.key.period]
-        if self.key.before is None:  # periods in no known order can only tell records apart
-            ids, period = [*ids, *period], []
         real = {
             name: [found.value for found in marks.labelled if found.seems_an_amount]
             for name, marks in self.marks.items()
         }
         found = {
-            "id": _one_or_list(ids),
-            "period": _one_or_list(period),
+            "id": _one_or_list(self.key.names),
+            "period": _one_or_list([column.name for column in self.key.period]),
             "weight": self.weights.chosen and self.weights.chosen.name,
             "strata": [column.name for column in self.strata],
             "missing": self.symbols,

@@ -45,8 +45,9 @@ def _key(proposal: Proposal) -> Iterator[str]:
         )
     if key.period and key.before is None:
         yield (
-            f"Is {_listed(key.period)} the period? Its values show no order in time, so it joins "
-            "the id, and the totals add up all periods. Write them as 2024-01, and set `period`."
+            f"Is {_listed(key.period)} the period? Its values show no order in time, so a run is "
+            "rejected until they are written as 2024-01 is. If all records belong in one total, "
+            "move it from `period` into `id`."
         )
     elif key.period:
         yield (

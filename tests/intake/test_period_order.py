@@ -108,6 +108,12 @@ def test_a_delivery_of_one_month_is_judged_with_those_before_it():
     assert orders_of(["1"], ["month"], 4, ["11", "12"]) > orders_of(["12"], ["month"], 4)
 
 
+def test_a_date_alone_is_read_as_those_before_it_were():
+    assert orders_of(["04/01/2026"], ["day"], None, ["02/01/2026", "03/01/2026"]) == [(2026, 4, 1)]
+    assert orders_of(["04/01/2026"], ["day"], None, ["28/12/2025"]) == [(2026, 1, 4)]
+    assert orders_of(["04/02/2026"], ["day"], None, ["03/26/2026"]) == [(2026, 4, 2)]
+
+
 def test_the_start_does_not_reorder_a_calendar_year():
     with pytest.raises(NoOrderError, match="remove `year_starts`"):
         orders_of(["2024-3", "2024-4"], ["year", "month"], 4)

@@ -213,9 +213,10 @@ def test_months_without_a_year_are_periods_whose_start_is_asked_for(init, rng):
     assert "With which 'kk' does the year start?" in found["asked"]
 
 
-def test_periods_in_no_known_order_join_the_id(init, rng):
+def test_periods_in_no_known_order_are_not_added_up(init, rng):
     found = init(long_file(rng, [{"kausi": "kevät 2024"}, {"kausi": "syksy 2024"}]))
-    assert (found["id"], "no order in time" in found["asked"]) == (["tunnus", "kausi"], True)
+    assert (found["id"], found["period"]) == ("tunnus", "kausi")
+    assert "no order in time, so a run is rejected" in found["asked"]
 
 
 @pytest.mark.parametrize("order", ["kk", "tunnus", "kulut"])
