@@ -72,7 +72,6 @@ def read_spreadsheet(path: Path, reading: Reading) -> Table:
         columns,
         f"read_parquet({exact_path(copy)}, hive_partitioning = false)",
         places=lambda rows, lines: Numbered("row", tuple(starts)),
-        usual_decimal=None,
     )
 
 

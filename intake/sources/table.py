@@ -83,7 +83,7 @@ class Table:
     """Given the number of records, and of lines in `scanned`. Raises if records were lost."""
     scanned: Path | None = None
     """The text file that DuckDB reads, if it reads one."""
-    usual_decimal: str | None = "."
+    usual_decimal: str | None = None
     """The decimal mark where the values leave it open; None if either is as likely."""
     tidied: Callable[[], "Table"] | None = None
     """The same table by a slower way, which forgives more and can say where a fault is."""

@@ -242,3 +242,13 @@ def test_a_number_too_large_to_be_an_amount_is_unreadable(load, tmp_path, ending
         (0, "sales", "1e+308", "unreadable"),
         (1, "sales", "-1e+200", "unreadable"),
     ]
+
+
+@pytest.mark.parametrize("ending", ["parquet", "duckdb", "dta", "sav"])
+def test_text_whose_mark_may_be_either_is_not_guessed(load, tmp_path, ending):
+    frame = pd.DataFrame({"id": ["a", "b"], "code": "A", "sales": ["1.234", "950"], "costs": 2.5})
+    WRITERS[ending](frame, tmp_path / f"a.{ending}")
+    with pytest.raises(InputError, match="'sales', is ambiguous"):
+        load(path=f"a.{ending}")
+    loaded = load(extract='decimal = ","', path=f"a.{ending}")
+    assert (loaded.column("sales"), loaded.column("costs")) == ([1234, 950], [2.5, 2.5])
