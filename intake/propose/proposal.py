@@ -197,6 +197,8 @@ def _judge(origin: str, sample: Sample, given: dict[str, Any], ids: list[Sampled
             "that are repeated or are no businesses; or add an id, and name it with --id."
         )
     unrelated = [column for column in unrelated if column.name not in found.names]
+    if found.period:  # the id repeats, and must not pass for strata that settle a weight
+        weights = find_weights(others(*judged.amounts, *found.columns), judged.size)
 
     balances = [one for one in sums if not one.short]
     blank = [c for c in amounts if c.name not in summed and mostly_blank(c, amounts)]

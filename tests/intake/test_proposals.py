@@ -207,6 +207,12 @@ def test_a_period_may_be_a_year_and_a_quarter(init, rng):
     assert (found["id"], found["period"]) == ("tunnus", ["vuosi", "nelj"])
 
 
+def test_a_business_is_no_stratum_of_a_long_file(init, rng):
+    frame = long_file(rng, [{"kk": f"2024-0{month}"} for month in range(1, 7)])
+    found = init(frame.assign(weight=np.tile(rng.uniform(2, 5, 100).round(2), 6)))
+    assert ("weight" in found, "Is 'weight' a design weight?" in found["asked"]) == (False, True)
+
+
 def test_months_without_a_year_are_periods_whose_start_is_asked_for(init, rng):
     found = init(long_file(rng, [{"kk": month} for month in range(1, 13)], 40))
     assert (found["id"], found["period"], "year_starts" in found) == ("tunnus", "kk", False)
