@@ -11,13 +11,15 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import product
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from ratiocore.arrays import Floats, Ints, Rows
+from ratiocore.arrays import Floats, Ints, Rows, sums_by
 from ratiocore.census.beliefs import believed, screened
 from ratiocore.census.edits import Decision, Edit, apply_edits, decide, open_cells
-from ratiocore.census.records import Census, StandIns
+from ratiocore.census.records import Census
+from ratiocore.census.stand_ins import StandIns
 from ratiocore.classification import Level
 from ratiocore.compiled import on_all_cores
 from ratiocore.doubts.correcting import edits_of
@@ -33,7 +35,6 @@ from ratiocore.methods.modelling import apply_models
 from ratiocore.methods.registry import method_of
 from ratiocore.results.imputations import Imputations, enter_edits
 from ratiocore.results.reasons import Failure
-from ratiocore.results.totals import imputed_by_block
 from ratiocore.rules.applying import deductions, satisfy_rules
 from ratiocore.rules.completing import Conflict
 from ratiocore.rules.gates import apply_gates, spread_failures, withhold
@@ -156,11 +157,14 @@ def impute(
 
 def totals_by_level(fitted: TargetFits, gaps: Ints) -> dict[str, Floats]:
     """Each block's imputed total by plain ratios, had each level been the finest."""
-    census, fitted = fitted.census, fitted.believing()
-    return {
-        level.name: imputed_by_block(census, impute_by_ratios(fitted.down_to(level), gaps))
-        for level in fitted.census.levels
-    }
+    weights, own = fitted.census.weights_at(gaps), fitted.believing().only(gaps)
+    census, everyone = own.census, np.arange(len(gaps))
+    totals = {}
+    for level in census.levels:
+        filled = impute_by_ratios(own.down_to(level), everyone)
+        values = np.where(np.isnan(filled.value), 0, filled.value * weights)
+        totals[level.name] = sums_by(filled.blocks, values, census.block_count)
+    return totals
 
 
 def adjust(

@@ -4,50 +4,56 @@ A record donates to a fit of y on x if neither value is barred (by a decision, a
 condition), y is reported and not negative unless the target is signed, and x is positive.
 """
 
-from collections.abc import Iterable
+from collections.abc import Collection
 
 import numpy as np
 
 from ratiocore.arrays import Flags, Floats, Ints
 from ratiocore.census.records import Census
+from ratiocore.estimators.fits import Pair
 from ratiocore.settings.target import Target
 
 
-def unbarred(census: Census, column: str) -> Floats:
-    """A column with NaN for the values that are barred from donating."""
-    values = census.amounts[column]
-    if column in census.barred:
-        values = values.copy()
-        values[census.barred[column]] = np.nan
-    return values
+def barred_in(census: Census, *columns: str) -> Flags:
+    """Which records are barred from donating any of the columns."""
+    barred = np.zeros(len(census), bool)
+    for column in columns:
+        barred[census.barred.get(column, [])] = True
+    return barred
+
+
+def _least_y(target: Target) -> float:
+    return -np.inf if target.signed else 0.0
 
 
 def is_donor_value(y: Floats, target: Target) -> Flags:
-    return y >= (-np.inf if target.signed else 0)
+    return y >= _least_y(target)
 
 
-def donated(census: Census, target: Target) -> Floats:
-    """The target with NaN wherever its value may not donate."""
-    y = unbarred(census, target.name)
-    if target.signed or not np.fmin.reduce(y, initial=0) < 0:
-        return y
-    return np.where(is_donor_value(y, target), y, np.nan)
-
-
-def may_donate(census: Census, target: Target, predictors: Iterable[str] = ()) -> Flags:
+def may_donate(census: Census, target: Target, predictors: Collection[str] = ()) -> Flags:
     """Which records may donate to a fit on all of the predictors."""
-    donors = is_donor_value(unbarred(census, target.name), target)
+    donors = is_donor_value(census.amounts[target.name], target)
+    donors &= ~barred_in(census, target.name, *predictors)
     for predictor in predictors:
-        donors &= unbarred(census, predictor) > 0
+        donors &= census.amounts[predictor] > 0
     return donors
 
 
-def barred_donors(census: Census, target: Target, predictor: str) -> Ints:
+def may_inform(census: Census, column: str) -> Flags:
+    """Which records have a value that is not barred, whatever its sign."""
+    return ~(np.isnan(census.amounts[column]) | barred_in(census, column))
+
+
+def pair_of(census: Census, target: Target, predictor: str) -> Pair:
+    """All that a compiled loop needs to find the donors of one fit."""
+    x, y = census.amounts[predictor], census.amounts[target.name]
+    return Pair(x, y, barred_in(census, target.name, predictor), _least_y(target))
+
+
+def barred_donors(pair: Pair) -> Ints:
     """The positions of the records that would donate, were they not barred."""
-    none = np.empty(0, np.int64)
-    barred = np.union1d(*(census.barred.get(name, none) for name in (target.name, predictor)))
-    x, y = census.amounts[predictor][barred], census.amounts[target.name][barred]
-    return np.compress((x > 0) & is_donor_value(y, target), barred)
+    barred = np.flatnonzero(pair.barred)
+    return np.compress((pair.x[barred] > 0) & (pair.y[barred] >= pair.least_y), barred)
 
 
 def _sample(starts: Ints, size: int, blocks: Flags | bool) -> Ints:
@@ -69,10 +75,7 @@ def sample_of_donors(
     """A census of about `size` of the records that may donate the target. Barred values are NaN."""
     at = np.flatnonzero(may_donate(census, target))
     at = at[_sample(np.searchsorted(at, census.bounds), size, blocks)]
-    amounts = {
-        column: np.where(np.isin(at, census.barred.get(column, [])), np.nan, values[at])
-        for column, values in census.amounts.items()
-    }
-    weight = None if census.weight is None else census.weight[at]
-    bounds = np.searchsorted(at, census.bounds)
-    return Census(census.levels, bounds, census.rows[at], census.keys[at], amounts, weight)
+    sample = census.part(at, census.amounts)
+    for column in census.barred.keys() & sample.amounts.keys():
+        sample.amounts[column][barred_in(census, column)[at]] = np.nan
+    return sample

@@ -13,7 +13,8 @@ import numpy as np
 from ratiocore.arrays import Flags, Floats, Ints
 from ratiocore.census.beliefs import believed
 from ratiocore.census.previous import own_ratio, own_ratios
-from ratiocore.census.records import Census, StandIns
+from ratiocore.census.records import Census
+from ratiocore.census.stand_ins import StandIns
 from ratiocore.errors import InputError
 from ratiocore.names import REPLACING, VOUCHING, earlier_terms
 from ratiocore.settings.plan import Plan

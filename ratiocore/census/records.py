@@ -1,15 +1,15 @@
 """The records as arrays, in one fixed order, so that no sum depends on the order of the rows."""
 
 from collections import ChainMap
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
-from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from ratiocore.arrays import Floats, Ints
 from ratiocore.census.ids import Keys
+from ratiocore.census.stand_ins import StandIns, WithStandIns
 from ratiocore.classification import Classification
 from ratiocore.compiled import kernel
 
@@ -18,13 +18,6 @@ from ratiocore.compiled import kernel
 def _invert(rows: Ints, positions: Ints) -> None:
     for position, row in enumerate(rows):
         positions[row] = position
-
-
-class StandIns(NamedTuple):
-    """Values that predict in place of a column's own. They never donate."""
-
-    positions: Ints
-    values: Floats
 
 
 @dataclass(frozen=True)
@@ -43,6 +36,19 @@ class Census(Classification):
     trusted: dict[str, Ints] = field(default_factory=dict)  # positions that a business vouched for
     dropped: Ints = field(default_factory=lambda: np.empty(0, np.int64))  # lines of no business
     barred: dict[str, Ints] = field(default_factory=dict)  # positions that may not donate a column
+
+    def amounts_at(self, column: str, positions: Ints) -> Floats:
+        """At some sorted positions. It spares a column with stand-ins its copy."""
+        if isinstance(self.amounts, WithStandIns):
+            return self.amounts.at(column, positions)
+        return self.amounts[column].take(positions)
+
+    def part(self, positions: Ints, columns: Iterable[str] = ()) -> "Census":
+        """A census of the records at some sorted positions, with some of their amounts."""
+        amounts = {column: self.amounts_at(column, positions) for column in columns}
+        weight = None if self.weight is None else self.weight[positions]
+        placed = np.searchsorted(positions, self.bounds), self.rows[positions], self.keys[positions]
+        return Census(self.levels, *placed, amounts, weight)
 
     def heads(self, most: int) -> tuple["Census", Ints]:
         """A census of each block's first records, without amounts; and their positions here."""

@@ -1,7 +1,7 @@
 """What is kept of one ratio fit, and the tests that a donor must pass to enter it."""
 
 from enum import IntEnum
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numba.extending import register_jitable
@@ -61,19 +61,25 @@ def is_excluded(x: Floats, y: Floats, fit: Any) -> Flags:
     return np.asarray(beyond | is_gross(x, y, fit["lowest_ratio"], fit["highest_ratio"]))
 
 
-@kernel
-def gather(
-    walk: DomainWalk, place: int, x: Floats, y: Floats, design: Floats | None, out: Floats
-) -> int:
-    """Put x, y and any design weight of a domain's donors in the rows of `out`, and count them.
+class Pair(NamedTuple):
+    """A predictor and a target, by position. census/donors.py says which records donate."""
 
-    y is NaN where it may not donate, and a ratio needs x > 0.
-    """
+    x: Floats
+    y: Floats
+    barred: Flags
+    least_y: float
+
+
+@kernel
+def gather(walk: DomainWalk, place: int, pair: Pair, design: Floats | None, out: Floats) -> int:
+    """Put x, y and any design weight of a domain's donors in the rows of `out`, and count them."""
+    x, y, barred, least_y = pair
     n, xs, ys, ds = np.uint64(0), out[0], out[1], out[3]
     for block in walk.blocks[walk.starts[place] : walk.starts[place + 1]]:
         for i in range(np.uint64(walk.bounds[block]), np.uint64(walk.bounds[block + 1])):
+            donates = (x[i] > 0) & (y[i] >= least_y) & ~barred[i]
             xs[n], ys[n] = x[i], y[i]
             if design is not None:
                 ds[n] = design[i]
-            n += np.uint64((x[i] > 0) & (not np.isnan(y[i])))
+            n += np.uint64(donates)
     return np.int64(n)  # type: ignore[return-value]

@@ -10,7 +10,7 @@ import numpy as np
 from ratiocore.arrays import Floats, Rows
 from ratiocore.classification import DomainWalk
 from ratiocore.compiled import kernel
-from ratiocore.estimators.fits import FEW_NONZERO, gather, is_beyond_fences, is_gross
+from ratiocore.estimators.fits import FEW_NONZERO, Pair, gather, is_beyond_fences, is_gross
 from ratiocore.estimators.irls import Loop, Solution, solve
 from ratiocore.estimators.zeros import LARGER_DONORS, split_by_zeros
 
@@ -75,13 +75,17 @@ def _tally(
     xs: Floats, ys: Floats, design: Floats | None, above: float, up_to: float, cap: float
 ) -> tuple[int, int, float]:
     """In a range of x: the donors, the non-zero ones, and the latter's share of Σx."""
-    donors, nonzero, x_all, x_nonzero = 0, 0, 0.0, 0.0
+    donors, nonzero = 0, 0
     for i in range(len(xs)):
         within = (xs[i] > above) & (xs[i] <= up_to)
-        x = min(xs[i], cap) * within
+        donors, nonzero = donors + within, nonzero + (within & (ys[i] != 0))
+    if nonzero == donors > 0:
+        return donors, nonzero, 1.0
+    x_all, x_nonzero = 0.0, 0.0
+    for i in range(len(xs)):
+        x = min(xs[i], cap) * ((xs[i] > above) & (xs[i] <= up_to))
         if design is not None:
             x *= design[i]
-        donors, nonzero = donors + within, nonzero + (within & (ys[i] != 0))
         x_all, x_nonzero = x_all + x, x_nonzero + x * (ys[i] != 0)
     return donors, nonzero, x_nonzero / x_all
 
@@ -100,10 +104,13 @@ def _solve_within(
     """The robust ratio of the donors in a range of x; 0 if there are none."""
     n, x, z, weights = np.uint64(0), work[0], work[1], work[3]
     for i in range(len(xs)):
-        x[n], z[n] = xs[i], ys[i] / xs[i]
+        within = (xs[i] > above) & (xs[i] <= up_to) & ((ys[i] != 0) | with_zeros)
+        x[n], z[n] = xs[i], ys[i]
         if design is not None:
             weights[n] = design[i]
-        n += np.uint64((xs[i] > above) & (xs[i] <= up_to) & ((ys[i] != 0) | with_zeros))
+        n += np.uint64(within)
+    for i in range(n):
+        z[i] /= x[i]
     if n == 0:
         return Solution(0.0, np.nan, 0, True, np.nan)
     if design is None:
@@ -146,8 +153,7 @@ def _fit_inside(
 @kernel
 def fit_domains(
     walk: DomainWalk,
-    x: Floats,
-    y: Floats,
+    pair: Pair,
     design: Floats | None,
     guarded: bool,
     loop: Loop,
@@ -158,7 +164,7 @@ def fit_domains(
     donors, inside = space[:4], space[4:]
     for domain in walk.places:
         fit = fits[domain]
-        n = gather(walk, domain, x, y, design, donors)
+        n = gather(walk, domain, pair, design, donors)
         xs, ys, ds = donors[0, :n], donors[1, :n], None if design is None else donors[3, :n]
         m = _keep_inside(xs, ys, ds, fit, inside)
         if guarded and fit["small_x"] == 0 and fit["nonzero_donors"] < n:

@@ -166,28 +166,26 @@ def _spread_exponent(z: Floats, x: Floats, ratio: float) -> float:
 
 
 @kernel
-def _raise_to(x: Floats, power: float, out: Floats) -> None:
+def _raise_to(x: Floats, power: float) -> Floats:
+    """In place."""
     if power == 0.5:
         for i in range(len(x)):
-            out[i] = np.sqrt(x[i])
-    elif power == 0 or power == 1:
+            x[i] = np.sqrt(x[i])
+    elif power == 0:
+        x[:] = 1.0
+    elif power != 1:
         for i in range(len(x)):
-            out[i] = x[i] if power else 1.0
-    else:
-        for i in range(len(x)):
-            out[i] = x[i] ** power
+            x[i] = x[i] ** power
+    return x
 
 
 @kernel
 def solve(z: Floats, x: Floats, design: Floats | None, loop: Loop, scratch: Floats) -> Solution:
     """Fit one ratio to z = y/x with x > 0. It overwrites x, and `scratch`, which is as long."""
     if not np.isnan(loop.gamma):
-        _raise_to(x, 1 - loop.gamma, x)
-        return _reweight(z, x, design, loop, loop.gamma, scratch)
-    v = np.empty(len(x))
+        return _reweight(z, _raise_to(x, 1 - loop.gamma), design, loop, loop.gamma, scratch)
     solution = Solution(np.nan, np.nan, 0, False, 0.5)
     for attempt in range(3):  # each γ gives better residuals for the next
         gamma = _spread_exponent(z, x, solution.ratio) if attempt else 0.5
-        _raise_to(x, 1 - gamma, v)
-        solution = _reweight(z, v, design, loop, gamma, scratch)
+        solution = _reweight(z, _raise_to(x.copy(), 1 - gamma), design, loop, gamma, scratch)
     return solution

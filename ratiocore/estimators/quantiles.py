@@ -1,11 +1,15 @@
-"""Quantiles in linear time. Each function reorders the array that it is given."""
+"""Quantiles in linear time. Those that take no `scratch` reorder the array that they are given."""
 
 import numpy as np
 
-from ratiocore.arrays import Floats
+from ratiocore.arrays import Floats, Ints
 from ratiocore.compiled import kernel
 
 SAMPLE = 24
+
+BINS, BITS_IN_A_BIN = 1024, 46
+"""A positive double's bits rise with its value. Without the last 46, they count 64 to an octave."""
+NO_SIGN = 2**63 - 1
 
 
 @kernel
@@ -100,7 +104,57 @@ def weighted_median(values: Floats, weights: Floats | None, scratch: Floats) -> 
 
 
 @kernel
-def quartiles(values: Floats) -> tuple[float, float]:
-    last = len(values) - 1
-    q3 = at_rank(values, 0.75 * last)
-    return at_rank(values[: int(np.ceil(0.75 * last)) + 1], 0.25 * last), q3
+def count_nonzero(values: Floats) -> int:
+    count = 0
+    for i in range(len(values)):
+        count += values[i] != 0
+    return count
+
+
+@kernel
+def _bin(bits: int, first: int) -> np.uint64:
+    return np.uint64(min(max(((bits & NO_SIGN) >> BITS_IN_A_BIN) - first, 0), BINS - 1))
+
+
+@kernel
+def _shortlist(values: Floats, ranks: Ints, scratch: Floats) -> tuple[Floats, Ints]:
+    """Some of the |values|, which hold those of these ranks; and the ranks among them.
+
+    A histogram shows which bins hold the ranks. It is centred on the largest of three values.
+    """
+    bits, counts = values.view(np.int64), np.zeros(BINS, np.int64)
+    centre = max(bits[0] & NO_SIGN, bits[len(bits) // 2] & NO_SIGN, bits[-1] & NO_SIGN)
+    first = (centre >> BITS_IN_A_BIN) - BINS // 2
+    for i in range(len(bits)):
+        counts[_bin(bits[i], first)] += 1
+    ends, wanted = np.cumsum(counts), np.zeros(BINS, np.uint64)
+    holders = np.searchsorted(ends, ranks, side="right")
+    wanted[holders] = 1
+    n = np.uint64(0)
+    for i in range(len(bits)):
+        taken = wanted[_bin(bits[i], first)]
+        scratch[n] = abs(values[i])
+        n += taken
+    counts[holders] = 0
+    return scratch[:n], ranks - np.cumsum(counts)[holders]
+
+
+@kernel
+def sizes_at(values: Floats, skipped: int, ranks: Floats, scratch: Floats) -> Floats:
+    """As `at_rank` of the |values| without the `skipped` smallest. `scratch` may be `values`."""
+    below, above = np.floor(ranks).astype(np.int64), np.ceil(ranks).astype(np.int64)
+    sizes, places = _shortlist(values, skipped + np.concatenate((below, above)), scratch)
+    found = np.empty(len(ranks))
+    for k in range(len(ranks)):
+        low = select(sizes, places[k])
+        found[k] = low
+        if above[k] > below[k]:
+            found[k] += (sizes[places[k] + 1 :].min() - low) * (ranks[k] - below[k])
+    return found
+
+
+@kernel
+def quartiles_of_sizes(values: Floats, skipped: int, scratch: Floats) -> tuple[float, float]:
+    last = len(values) - skipped - 1
+    q1, q3 = sizes_at(values, skipped, np.array([0.25 * last, 0.75 * last]), scratch)
+    return q1, q3

@@ -77,7 +77,7 @@ class Records:
     by_ratio: Imputations | None = None  # for a pooled method: what the plain ratios gave them
 
     def amounts(self, column: str) -> Floats:
-        return self.census.amounts[column][self.positions]
+        return self.census.amounts_at(column, self.positions)
 
 
 @dataclass(frozen=True)

@@ -8,10 +8,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ratiocore.arrays import Floats, Ints
+from ratiocore.arrays import Flags, Floats, Ints
 from ratiocore.classification import Level
+from ratiocore.compiled import kernel
 from ratiocore.estimators.fits import Status
-from ratiocore.methods.contract import Model, Records
+from ratiocore.methods.contract import Model
 from ratiocore.methods.fitting import TargetFits
 from ratiocore.methods.ratio import Ratio
 from ratiocore.methods.zero_rule import domains_showing_zero
@@ -22,22 +23,32 @@ DISAGREEMENT = 30.0
 """A value is suspect if another predictor gives one that is this many times larger or smaller."""
 
 
+@kernel
+def _take_if_within_reach(
+    domains: Ints, reach: Floats, blocks: Ints, x: Floats, found: Ints
+) -> Flags:
+    """Give records that have none their block's domain. Returns the blocks in which some wait."""
+    waiting = np.zeros(len(domains), np.bool_)
+    for i in range(len(x)):
+        if found[i] < 0:
+            if x[i] > reach[blocks[i]]:
+                waiting[blocks[i]] = True
+            else:
+                found[i] = domains[blocks[i]]
+    return waiting
+
+
 def finest_with_a_fit(
     model: Model, predictors: tuple[str, ...], levels: Sequence[Level], blocks: Ints, x: Floats
 ) -> Ints:
     """Each record's finest domain whose fit reaches its first predictor, x; or -1."""
-    found, waiting = np.full(len(blocks), -1, np.int32), np.arange(len(blocks))
+    found, waiting = np.full(len(blocks), -1, np.int32), np.zeros(len(levels[0].of_block), bool)
+    waiting[blocks] = True
     for level in reversed(levels):
-        asked = np.zeros(len(level.of_block), bool)
-        asked[blocks] = True
-        asked &= level.of_block >= 0
-        reach = np.full(len(asked), -np.inf)
+        asked, reach = waiting & (level.of_block >= 0), np.full(len(waiting), -np.inf)
         reach[asked] = model.reach(predictors, level.domain_of_block[asked])
-        found[waiting] = level.domain_of_block[blocks]
-        beyond = np.flatnonzero(x > reach[blocks])
-        waiting, blocks, x = waiting[beyond], blocks[beyond], x[beyond]
-        found[waiting] = -1
-        if not len(waiting):
+        waiting = _take_if_within_reach(level.domain_of_block, reach, blocks, x, found)
+        if not waiting.any():
             break
     return found
 
@@ -50,11 +61,26 @@ def _take_zeros(
     place = names.index(name)
     domain = domains_showing_zero(census, fitted.fits[place])[to.blocks[cells]]
     for other in map(names.index, by):
-        x = census.amounts[names[other]][to.positions[cells]]
+        x = census.amounts_at(names[other], to.positions[cells])
         has_a_fit = census.finest_where(fitted.fits["status"][other] != Status.TOO_FEW_DONORS) >= 0
         domain[(x > fitted.zero_reach[place, other]) & has_a_fit[to.blocks[cells]]] = -1
     cells, domain = cells[domain >= 0], domain[domain >= 0]
     to.start(cells, place, np.zeros(len(cells)), np.zeros(len(cells)), domain)
+
+
+@kernel
+def _sort_out(
+    cells: Ints, x: Floats, ratios: Floats, values: Floats, used: Ints, suspicions: Ints
+) -> Ints:
+    """Mark the filled cells that the ratios disagree with. Returns where the empty ones stand."""
+    empty, n = np.empty(len(cells), np.int64), 0
+    for i, cell in enumerate(cells):
+        ours, theirs = abs(values[cell]), abs(ratios[i] * x[i])
+        if (ours > DISAGREEMENT * theirs > 0) | (theirs > DISAGREEMENT * ours > 0):
+            suspicions[cell] = Suspicion.DISAGREEMENT.value
+        empty[n] = i
+        n += used[cell] < 0
+    return empty[:n]
 
 
 def _take_ratios(fitted: TargetFits, to: Imputations, cells: Ints, name: str, x: Floats) -> None:
@@ -63,28 +89,16 @@ def _take_ratios(fitted: TargetFits, to: Imputations, cells: Ints, name: str, x:
     It fills the empty ones, and marks a filled one as suspect if it disagrees by far.
     """
     domain = finest_with_a_fit(fitted.ratios, (name,), fitted.levels, to.blocks[cells], x)
-    empty = to.predictor[cells] < 0
-    if (domain < 0).any():
-        to.reason[cells[empty & (domain < 0)]] = Reason.TOO_FEW_DONORS
-        fits = domain >= 0
-        cells, x, empty, domain = cells[fits], x[fits], empty[fits], domain[fits]
-    [offer] = fitted.ratios.predict(Records(fitted.census, to.positions[cells], (name,), domain))
-    assert offer.ratio is not None
-    assert offer.suspicion is not None
-    taken: Ints | slice = slice(None)
-    if not empty.all():
-        taken, theirs, ours = (
-            np.flatnonzero(empty),
-            np.abs(offer.ratio * x),
-            np.abs(to.value[cells]),
-        )
-        lesser, greater = np.minimum(ours, theirs), np.maximum(ours, theirs)
-        to.suspicion[cells[(lesser > 0) & (greater > DISAGREEMENT * lesser)]] = (
-            Suspicion.DISAGREEMENT
-        )
+    if not (fits := domain >= 0).all():
+        unfitted = cells[~fits]
+        to.reason[unfitted[to.predictor[unfitted] < 0]] = Reason.TOO_FEW_DONORS
+        cells, x, domain = cells[fits], x[fits], domain[fits]
+    ratios, suspicions = fitted.ratios.chosen(name, domain, x)
+    empty = _sort_out(cells, x, ratios, to.value, to.predictor, to.suspicion)
+    taken = slice(None) if len(empty) == len(cells) else empty
     place = fitted.target.predictors.index(name)
-    to.start(cells[taken], place, x[taken], offer.ratio[taken], domain[taken])
-    to.suspicion[cells[taken]] = offer.suspicion[taken]
+    to.start(cells[taken], place, x[taken], ratios[taken], domain[taken])
+    to.suspicion[cells[taken]] = suspicions[taken]
 
 
 def _note_failed_fits(fitted: TargetFits, imputations: Imputations) -> None:
@@ -122,7 +136,7 @@ def impute_by_ratios(fitted: TargetFits, positions: Ints) -> Imputations:
         in_force = np.array([variant.by == by for variant in settings.variants])[settings.of_block]
         cells = np.flatnonzero(in_force[imputations.blocks])
         for name in by:
-            x = census.amounts[name][positions[cells]]
+            x = census.amounts_at(name, positions[cells])
             if len(at_zero := cells[x == 0]):
                 _take_zeros(
                     fitted, imputations, at_zero[imputations.predictor[at_zero] < 0], name, by

@@ -8,7 +8,7 @@ import numpy as np
 
 from ratiocore.arrays import Floats, Ints, Rows
 from ratiocore.census.beliefs import believed, screened
-from ratiocore.census.donors import barred_donors
+from ratiocore.census.donors import barred_donors, pair_of
 from ratiocore.census.records import Census
 from ratiocore.classification import Level
 from ratiocore.estimators.fits import blank_fits
@@ -23,11 +23,12 @@ def _with_counts(limits: Rows, donors: Donors) -> Rows:
     """Count the barred donors among the excluded, and the reporters whose predictor is 0."""
     census, target = donors.census, donors.target
     for predictor, fits in zip(donors.predictors, limits, strict=True):
-        blocks = census.block_of(barred_donors(census, target, predictor))
+        pair = pair_of(census, target, predictor)
+        blocks = census.block_of(barred_donors(pair))
         barred = census.roll_up_cells(blocks, np.ones(len(blocks)))[donors.domains].astype(int)
         fits["donors"] += barred
         fits["excluded"] += barred
-        reporters, zeros = count_zero_reporters(census, target, predictor)
+        reporters, zeros = count_zero_reporters(census, pair)
         fits["zero_x_reporters"] = reporters[donors.domains]
         fits["zero_x_zeros"] = zeros[donors.domains]
     return limits
@@ -103,6 +104,10 @@ class TargetFits(ConfiguredTarget):
         """The same fits, over the records as their methods are to see them."""
         blocks = np.array([method.takes_doubts for method in self.methods])[self.settings.of_block]
         return replace(self, census=believed(self.census, blocks, but=self.target.name))
+
+    def only(self, positions: Ints) -> "TargetFits":
+        """The same fits, over the predictors of the records at some sorted positions."""
+        return replace(self, census=self.census.part(positions, self.target.predictors))
 
     def hiding(self, columns: Iterable[str]) -> "TargetFits":
         """The same fits, over records that lack these amounts."""

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ratiocore.census.donors import donated
+from ratiocore.census.donors import may_donate
 from ratiocore.census.medians import nearest_median
 from ratiocore.methods.fitting import TargetFits
 from ratiocore.results.imputations import Imputations
@@ -13,7 +13,7 @@ from ratiocore.results.steps import Action
 def fill_from_domain(fitted: TargetFits, imputations: Imputations) -> None:
     """Give the gaps that no predictor could fill the median or mean of their domain."""
     census, target = fitted.census, fitted.target
-    y = donated(census, target)
+    y = np.where(may_donate(census, target), census.amounts[target.name], np.nan)
     needed = np.nan_to_num(fitted.settings.numbers("min_donors"), nan=10)[fitted.settings.of_domain]
     domain, typical = nearest_median(census, y, needed, census.weight)
     if target.last_resort == "mean":

@@ -76,7 +76,7 @@ def _offers(
         return
     # A gap that is 0 because its predictor is 0 stays so.
     cells = cells[(imputations.predictor_value[cells] > 0) & ~np.isnan(imputations.value[cells])]
-    x = {name: census.amounts[name][imputations.positions[cells]] for name in names}
+    x = {name: census.amounts_at(name, imputations.positions[cells]) for name in names}
     pattern = np.zeros(len(cells), np.int64)
     for values in x.values():
         pattern = pd.factorize(2 * pattern + (values > 0), sort=True)[0]

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from ratiocore.arrays import Floats, Ints, Rows
-from ratiocore.census.donors import donated, unbarred
+from ratiocore.census.donors import pair_of
 from ratiocore.census.medians import nearest_median
 from ratiocore.census.records import Census
 from ratiocore.classification import DomainWalk, Level
@@ -16,7 +16,7 @@ from ratiocore.compiled import kernel
 from ratiocore.errors import MACHINE_FAULTS
 from ratiocore.estimators.estimator import Estimator
 from ratiocore.estimators.excluding import BEYOND_DONORS, exclude_domains
-from ratiocore.estimators.fits import FEW_NONZERO, FIT, Status
+from ratiocore.estimators.fits import FEW_NONZERO, FIT, Pair, Status
 from ratiocore.estimators.fitting import fit_domains
 from ratiocore.estimators.zeros import LARGER_DONORS
 from ratiocore.methods.contract import Donors, Method, Model, Prediction, RatioSettings, Records
@@ -53,10 +53,13 @@ def _run(loop: Callable[..., None], census: Census, domains: Ints, fits: Rows) -
     return of_level[places]
 
 
-def _coarser_medians(census: Census, level: Level, x: Floats, y: Floats) -> Floats:
+def _coarser_medians(census: Census, level: Level, pair: Pair) -> Floats:
     """By domain, the median non-zero |y/x| of the nearest coarser one that has enough."""
     coarser = replace(census, levels=[lv for lv in census.levels if lv.first < level.first])
-    ratios = np.divide(np.abs(y), x, out=np.full(len(x), np.nan), where=(x > 0) & (y != 0))
+    x, y, barred, least_y = pair
+    donors = (x > 0) & (y >= least_y) & (y != 0) & ~barred
+    ratios = np.divide(y, x, out=np.full(len(x), np.nan), where=donors)
+    np.abs(ratios, out=ratios)
     blocks, starts = level.members
     return nearest_median(coarser, ratios, FEW_NONZERO)[1][blocks[starts[:-1]]]
 
@@ -94,12 +97,16 @@ class Ratios(Model):
         reach = np.where(tied, fits["small_x"], np.inf)
         return np.where(fits["status"] == Status.TOO_FEW_DONORS, -np.inf, reach)[domains]
 
+    def chosen(self, predictor: str, domains: Ints, x: Floats) -> tuple[Floats, Ints]:
+        """Each record's ratio from its domain's fit, and any suspicion of it."""
+        ratios, suspicions = np.empty(len(x)), np.zeros(len(x), np.int8)
+        _choose_ratios(self.fits[self.predictors.index(predictor)], domains, x, ratios, suspicions)
+        return ratios, suspicions
+
     def predict(self, records: Records) -> Iterator[Prediction]:
         [predictor] = records.predictors
-        x, fits = records.amounts(predictor), self.fits[self.predictors.index(predictor)]
-        ratios, suspicions = np.empty(len(x)), np.zeros(len(x), np.int8)
-        _choose_ratios(fits, records.domain, x, ratios, suspicions)
-        yield Prediction(np.arange(len(x)), ratio=ratios, suspicion=suspicions)
+        ratios, suspicions = self.chosen(predictor, records.domain, records.amounts(predictor))
+        yield Prediction(np.arange(len(ratios)), ratio=ratios, suspicion=suspicions)
 
 
 @dataclass(frozen=True)
@@ -109,13 +116,12 @@ class Ratio(Method):
     def limits(self, donors: Donors) -> Rows:
         """Steps 2 and 3: each domain's fences and limits of y/x, with the counts of its donors."""
         census, domains, limits = donors.census, donors.domains, donors.limits.copy()
-        level, y = census.level_of(domains[0]), donated(census, donors.target)
+        level = census.level_of(domains[0])
         for predictor, fits in zip(donors.predictors, limits, strict=True):
-            x = unbarred(census, predictor)
+            pair = pair_of(census, donors.target, predictor)
             loop = partial(
                 exclude_domains,
-                x=x,
-                y=y,
+                pair=pair,
                 signed=bool(donors.target.signed),
                 multiplier=float(self.ratio.fence),
                 guarded=self.ratio.guarded,
@@ -124,7 +130,7 @@ class Ratio(Method):
             shaky = (fits["nonzero_donors"] > 0) & (fits["nonzero_donors"] < FEW_NONZERO)
             shaky &= fits["donors"] >= self.ratio.donors_needed(level)
             if self.ratio.guarded and shaky.any() and level.name != ALL:
-                coarser = _coarser_medians(census, level, x, y)[domains - level.first]
+                coarser = _coarser_medians(census, level, pair)[domains - level.first]
                 wrong = shaky & (
                     np.abs(np.log(fits["median_ratio"] / coarser)) > np.log(TAKEN_OVER)
                 )
@@ -137,15 +143,13 @@ class Ratio(Method):
         """Steps 4 and 5: each domain's ratios and status, within its limits."""
         census, target, fitted = donors.census, donors.target, donors.limits.copy()
         needed = self.ratio.donors_needed(census.level_of(donors.domains[0]))
-        y = donated(census, target)
         for predictor, fits in zip(donors.predictors, fitted, strict=True):
             if target.ratio is not None and target.by[:1] == (predictor,):
                 fits["ratio"], fits["status"], fits["small_x"] = target.ratio, Status.FIXED, 0
                 continue
             loop = partial(
                 fit_domains,
-                x=unbarred(census, predictor),
-                y=y,
+                pair=pair_of(census, target, predictor),
                 design=census.weight,
                 guarded=self.ratio.guarded,
                 loop=self.ratio.estimator.loop(),

@@ -1,10 +1,13 @@
 """When a predictor of 0 means a value of 0: where the reporters show it, and nothing denies it."""
 
+from functools import partial
+
 import numpy as np
 
 from ratiocore.arrays import Floats, Ints, Rows
-from ratiocore.census.donors import unbarred
+from ratiocore.census.donors import pair_of
 from ratiocore.census.records import Census
+from ratiocore.estimators.fits import Pair
 from ratiocore.settings.target import Target
 
 ZERO_REPORTERS = 10
@@ -13,11 +16,16 @@ ZERO_WITNESSES = 3
 ZERO_MARGIN = 3.0
 
 
-def count_zero_reporters(census: Census, target: Target, predictor: str) -> tuple[Floats, Floats]:
+def _reporters_at_zero(pair: Pair) -> Ints:
+    at = np.flatnonzero(pair.x == 0)
+    return np.compress(~(pair.barred[at] | np.isnan(pair.y[at])), at)
+
+
+def count_zero_reporters(census: Census, pair: Pair) -> tuple[Floats, Floats]:
     """By domain: the reporters whose predictor is 0, and those of them whose target is 0."""
-    at_zero = np.flatnonzero(unbarred(census, predictor) == 0)
-    y, blocks = unbarred(census, target.name)[at_zero], census.block_of(at_zero)
-    return census.roll_up_cells(blocks, ~np.isnan(y)), census.roll_up_cells(blocks, y == 0)
+    at = _reporters_at_zero(pair)
+    over_cells = partial(census.roll_up_cells, census.block_of(at))
+    return over_cells(np.ones(len(at))), over_cells(pair.y[at] == 0)
 
 
 def domains_showing_zero(census: Census, fits: Rows) -> Ints:
@@ -36,10 +44,9 @@ def zero_reach(census: Census, target: Target) -> Floats:
     reach = np.zeros((len(target.predictors),) * 2)
     if len(reach) == 1:
         return reach
-    y = unbarred(census, target.name)
+    y = census.amounts[target.name]
     for p, predictor in enumerate(target.predictors):
-        reporters = np.flatnonzero(unbarred(census, predictor) == 0)
-        reporters = reporters[~np.isnan(y[reporters])]
+        reporters = _reporters_at_zero(pair_of(census, target, predictor))
         for q, other in enumerate(target.predictors if len(reporters) else ()):
             sizes = census.amounts[other][reporters]
             order = np.argsort(-sizes, kind="stable")[: np.count_nonzero(sizes > 0)]

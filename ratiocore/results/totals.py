@@ -9,15 +9,9 @@ import pyarrow.compute as pc
 
 from ratiocore.arrays import Floats, Ints
 from ratiocore.census.records import Census
-from ratiocore.results.imputations import Imputations
 from ratiocore.results.reasons import Failure
 from ratiocore.results.sampling import sampling_errors
 from ratiocore.results.tables import domain_columns, labels, numbers, repeated
-
-
-def imputed_by_block(census: Census, imputations: Imputations) -> Floats:
-    values = census.weighted(np.nan_to_num(imputations.value), imputations.positions)
-    return np.bincount(imputations.blocks, values, census.block_count).astype(float)
 
 
 def domains_table(

@@ -7,7 +7,8 @@ from functools import reduce
 import numpy as np
 
 from ratiocore.arrays import Ints
-from ratiocore.census.records import Census, StandIns
+from ratiocore.census.records import Census
+from ratiocore.census.stand_ins import StandIns
 from ratiocore.results.imputations import Imputations
 from ratiocore.results.reasons import Suspicion
 from ratiocore.rules import completing

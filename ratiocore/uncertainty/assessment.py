@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ratiocore.arrays import Flags, Floats, Ints
-from ratiocore.census.donors import sample_of_donors, unbarred
+from ratiocore.census.donors import may_inform, sample_of_donors
 from ratiocore.census.pooling import FOLDS, pooled_means
 from ratiocore.census.records import Census
 from ratiocore.methods.contract import Trials
@@ -138,7 +138,7 @@ def _add_fits_error(fitted: TargetFits, imputations: Imputations) -> None:
         fitted.census,
         np.flatnonzero((imputations.domain >= 0) & ~np.isnan(imputations.value)),
     )
-    reports = ~np.isnan(unbarred(census, fitted.target.name))
+    reports = may_inform(census, fitted.target.name)
     weights = reports if census.weight is None else reports * census.weight
     sums = census.domain_sums(weights)
     squares = sums if census.weight is None else census.domain_sums(weights**2)

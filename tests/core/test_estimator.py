@@ -149,6 +149,9 @@ def test_unusable_arguments_are_refused(arguments):
 
 @given(st.lists(st.integers(-5, 5) | st.floats(-1e9, 1e9), min_size=1, max_size=200))
 def test_quantiles_agree_with_numpy_whatever_the_ties(values):
-    q1, q2, q3 = np.quantile(np.array(values, float), [0.25, 0.5, 0.75])
-    assert quantiles.median(np.array(values, float)) == pytest.approx(q2, abs=1e-6)
-    assert quantiles.quartiles(np.array(values, float)) == pytest.approx((q1, q3), abs=1e-5)
+    assert quantiles.median(np.array(values, float)) == pytest.approx(np.median(values), abs=1e-6)
+    sizes = np.abs(np.array(values, float))
+    for kept in (sizes, sizes[sizes > 0]) if sizes.any() else (sizes,):
+        given, skipped = np.array(values, float), len(sizes) - len(kept)
+        found = quantiles.quartiles_of_sizes(given, skipped, given)
+        assert found == pytest.approx(np.quantile(kept, [0.25, 0.75]), abs=1e-5)

@@ -7,7 +7,7 @@ import numpy as np
 
 from ratiocore.arrays import Flags, Ints, groups_by
 from ratiocore.census.beliefs import believed
-from ratiocore.census.donors import donated, unbarred
+from ratiocore.census.donors import may_donate, may_inform
 from ratiocore.census.edits import not_applicable, open_cells
 from ratiocore.census.records import Census
 from ratiocore.classification import Level
@@ -87,7 +87,7 @@ def _pool(delivered: Census, census: Census, plan: Plan, columns: list[str]) -> 
     for place, name in enumerate(columns):
         amounts[:, place] = census.amounts[name]
         target = plan.targets.get(name)
-        own = ~np.isnan(donated(census, target) if target else unbarred(census, name))
+        own = may_donate(census, target) if target else may_inform(census, name)
         if target and target.condition:
             absent = not_applicable(census, target) & ~(np.abs(census.amounts[name]) > 0)
             amounts[absent, place], own[absent] = ABSENT, True
