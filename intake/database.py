@@ -1,5 +1,6 @@
 """DuckDB connections that keep records private, and the quoting of users' text in SQL."""
 
+from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -45,6 +46,18 @@ def arrow(connection: Connection, query: str) -> "pa.Table":
 
 def column_types(connection: Connection, table: str) -> dict[str, str]:
     return {row[0]: row[1] for row in connection.execute(f"DESCRIBE {table}").fetchall()}
+
+
+def create_empty(
+    connection: Connection, table: str, query: str, compressions: Mapping[str, str]
+) -> None:
+    """A table for a query's rows. To name a column's compression spares DuckDB trying them all."""
+    columns = [
+        f"{name(column)} {kind}"
+        + (f" USING COMPRESSION {compressions[column]}" if column in compressions else "")
+        for column, kind in column_types(connection, query).items()
+    ]
+    connection.execute(f"CREATE OR REPLACE TABLE {name(table)} ({', '.join(columns)})")
 
 
 def name(text: str) -> str:

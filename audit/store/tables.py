@@ -15,7 +15,7 @@ from ratiocore.names import PREVIOUS
 from ratiocore.results.tables import coded, numbers, with_donor_ids
 from ratioflow.audit.store.runs import Manifest
 from ratioflow.intake.config.document import Document
-from ratioflow.intake.database import Connection, name
+from ratioflow.intake.database import Connection, create_empty, name
 
 LIBRARIES = ["ratioflow", "prefect", "great-expectations", "duckdb", "pandas", "numpy", "numba"]
 
@@ -51,16 +51,20 @@ def _gathered(parts: Iterable[pa.Table]) -> Iterator[pa.Table]:
     yield pa.concat_tables(waiting, promote_options="permissive")
 
 
+def _compressions(schema: pa.Schema) -> dict[str, str]:
+    few = {field.name: "dictionary" for field in schema if pa.types.is_dictionary(field.type)}
+    return few | {"id": "fsst"}
+
+
 def write(
     connection: Connection, table: str, parts: Iterable[pa.Table], append: bool = False
 ) -> None:
-    insert = f"INSERT INTO {name(table)} BY NAME"
-    statement = insert if append else f"CREATE OR REPLACE TABLE {name(table)} AS"
-    for part in _gathered(parts):
+    for number, part in enumerate(_gathered(parts)):
         connection.register("part", part)
-        connection.execute(f"{statement} FROM part")
+        if number == 0 and not append:
+            create_empty(connection, table, "part", _compressions(part.schema))
+        connection.execute(f"INSERT INTO {name(table)} BY NAME FROM part")
         connection.unregister("part")
-        statement = insert
 
 
 def earlier_table(census: Census) -> pa.Table:

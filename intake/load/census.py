@@ -31,8 +31,9 @@ from ratioflow.intake.sources.extract import Extract
 
 
 def read_ids(connection: Connection, id: str) -> pa.ChunkedArray:
+    """In one piece, or each `take` would first join them."""
     ids = pa.chunked_array([piece for _, piece in batches(connection, name(id))])
-    return ids if ids.nbytes < 2**31 else ids.cast(pa.large_string())  # `take` joins the pieces
+    return pa.chunked_array([ids.cast(pa.large_string()).combine_chunks()])
 
 
 def read_texts(connection: Connection, column: str) -> pd.Series:

@@ -14,7 +14,7 @@ import duckdb
 
 from ratiocore.errors import InputError
 from ratioflow.intake.config.document import Source
-from ratioflow.intake.database import Connection, literal
+from ratioflow.intake.database import Connection, create_empty, literal
 from ratioflow.intake.database import name as quoted
 from ratioflow.intake.load.amounts import Amount, PlainAmount, Shows, decimal_mark, with_steps
 from ratioflow.intake.load.header import Columns
@@ -114,7 +114,6 @@ class Loader:
     def _fill(
         self, tables: list[Table], marks: Sequence[str], prints: Fingerprints, kind: type[Amount]
     ) -> list[File]:
-        self.connection.execute(f"DROP TABLE IF EXISTS {STORED}")
         files = []
         for n, mark in enumerate(marks):
             table, rows = scanning(tables[n], partial(self._insert, n, mark, kind))
@@ -130,9 +129,15 @@ class Loader:
         return files
 
     def _insert(self, n: int, mark: str, kind: type[Amount], table: Table) -> int:
-        verb = f"INSERT INTO {STORED}" if n else f"CREATE TABLE {STORED} AS"
         query = self._query(table, self.headers[n], mark, kind)
-        return int(self.connection.execute(f"{verb} {query}").fetchall()[0][0])
+        if n == 0:
+            create_empty(self.connection, STORED, query, self._compressions())
+        return int(self.connection.execute(f"INSERT INTO {STORED} {query}").fetchall()[0][0])
+
+    def _compressions(self) -> dict[str, str]:
+        known = dict.fromkeys(self.codes, "dictionary") | dict.fromkeys(self.amounts, "alp")
+        known[self.source.id] = "fsst"
+        return {alias: known[name] for name, alias in self.stored.items() if name in known}
 
     def _set_originals_aside(self) -> None:
         for column in self.amounts:

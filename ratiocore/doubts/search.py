@@ -13,6 +13,7 @@ from ratiocore.doubts.layout import Model, Workspace, step
 from ratiocore.doubts.readings import weigh
 from ratiocore.doubts.units import FAR, try_units
 from ratiocore.doubts.verdict import SHOWN, Verdicts, report
+from ratiocore.references import by_reference
 
 BEAM = 4
 """So many readings are extended in each round."""
@@ -108,6 +109,7 @@ def judge_records(
     out: Verdicts,
 ) -> int:
     """Judge the records (rows) from `start` until `out` may be full, and return where to go on."""
+    model, work, out = by_reference(model), by_reference(work), by_reference(out)
     room = len(out.doubts) - (SHOWN + 1) * values.shape[1]
     for record in range(start, len(blocks)):
         if max(out.filled[0], out.filled[1], out.filled[2]) > room:

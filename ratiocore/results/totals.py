@@ -9,9 +9,38 @@ import pyarrow.compute as pc
 
 from ratiocore.arrays import Floats, Ints
 from ratiocore.census.records import Census
+from ratiocore.compiled import kernel
 from ratiocore.results.reasons import Failure
 from ratiocore.results.sampling import sampling_errors
 from ratiocore.results.tables import domain_columns, labels, numbers, repeated
+
+
+@kernel
+def _add_reported(values: Floats, weights: Floats | None, bounds: Ints, cells: Ints) -> Floats:
+    sums, cell = np.zeros((3, len(bounds) - 1)), 0
+    for block in range(len(bounds) - 1):
+        count, total, size = 0, 0.0, 0.0
+        for position in range(bounds[block], bounds[block + 1]):
+            is_cell = cells[cell] == position
+            cell += is_cell
+            counts = not (is_cell | np.isnan(values[position]))
+            value = values[position] if counts else 0.0
+            if weights is not None:
+                value *= weights[position]
+            count, total, size = count + counts, total + value, size + abs(value)
+        sums[0, block], sums[1, block], sums[2, block] = count, total, size
+    return sums
+
+
+def reported_sums(census: Census, column: str, but: Ints) -> list[Floats]:
+    """By domain: the count of values, their weighted total, and that of their sizes.
+
+    The values at the sorted positions `but` are left out.
+    """
+    by_block = _add_reported(
+        census.amounts[column], census.weight, census.bounds, np.append(but, -1)
+    )
+    return [*map(census.roll_up, by_block)]
 
 
 def domains_table(
@@ -31,17 +60,7 @@ def domains_table(
     def amounts(column: str) -> Floats:
         return census.weighted(cells[column].fill_null(0).to_numpy(), positions)
 
-    y = census.amounts[target].copy()
-    y[positions] = np.nan
-    missing = np.isnan(y)
-    y[missing] = 0
-    reported = census.domain_sums(~missing)
-    if census.weight is not None:
-        y *= census.weight
-    reported_total = census.domain_sums(y)
-    reported_size = census.domain_sums(np.abs(y, out=y))
-    del y  # a column of memory, which the sampling errors need
-
+    reported, reported_total, reported_size = reported_sums(census, target, but=positions)
     value, filled = amounts("value"), cells["value"].is_valid().to_numpy()
     corrected = pc.equal(cells["method"], "thousands").fill_null(False).to_numpy()
     corrected = corrected | cells["corrected"].to_numpy()

@@ -139,9 +139,11 @@ def _add_fits_error(fitted: TargetFits, imputations: Imputations) -> None:
         np.flatnonzero((imputations.domain >= 0) & ~np.isnan(imputations.value)),
     )
     reports = may_inform(census, fitted.target.name)
-    weights = reports if census.weight is None else reports * census.weight
-    sums = census.domain_sums(weights)
-    squares = sums if census.weight is None else census.domain_sums(weights**2)
+    if census.weight is None:
+        sums = squares = census.domain_sums(reports)
+    else:
+        reporting = np.where(reports, census.weight, 0.0)
+        sums, squares = census.domain_sums(reporting), census.domain_sums(reporting**2)
     domains, weights = (
         imputations.domain[cells],
         census.weights_at(imputations.positions[cells]),
