@@ -60,6 +60,7 @@ def impute(staging: Staging, dask: str | None, clock: Clock, parent: Path | None
     )
     with mapping(staging, dask) as map_task:
         with clock.stage("exclude"):
+            imputing.recall_fits(staging, parent)
             map_task(imputing.exclude, target=targets, level=levels)
         with clock.stage("fit"):
             map_task(imputing.fit, target=targets, level=levels)

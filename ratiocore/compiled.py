@@ -31,7 +31,7 @@ def _source(file: Path) -> tuple[bytes, list[Path]]:
     return sha256(text.encode()).digest(), [module for module in modules if module.is_file()]
 
 
-def _stamp(file: Path) -> bytes:
+def source_checksum(file: Path) -> bytes:
     """A checksum of the file and of all that it imports, which is compiled into its kernels."""
     files = [file]
     for each in files:
@@ -53,7 +53,7 @@ def kernel(function: Function) -> Function:
         # numba looks only at the kernel's own file, and would run a callee's old code. As part of
         # the version, the stamp also keeps it from unpickling an old index that names lost types.
         index = compiled._cache._cache_file
-        index._version = (index._version, _stamp(Path(function.__code__.co_filename)))
+        index._version = (index._version, source_checksum(Path(function.__code__.co_filename)))
     return cast(Function, compiled)
 
 

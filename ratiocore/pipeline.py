@@ -44,6 +44,9 @@ from ratiocore.settings.plan import Plan
 from ratiocore.settings.target import Target
 from ratiocore.uncertainty.assessment import assess
 
+GAPS_AT_ONCE = 100_000
+"""Their arrays fit the processor's cache."""
+
 
 @dataclass(frozen=True)
 class Prepared:
@@ -157,13 +160,15 @@ def impute(
 
 def totals_by_level(fitted: TargetFits, gaps: Ints) -> dict[str, Floats]:
     """Each block's imputed total by plain ratios, had each level been the finest."""
-    weights, own = fitted.census.weights_at(gaps), fitted.believing().only(gaps)
-    census, everyone = own.census, np.arange(len(gaps))
-    totals = {}
-    for level in census.levels:
-        filled = impute_by_ratios(own.down_to(level), everyone)
-        values = np.where(np.isnan(filled.value), 0, filled.value * weights)
-        totals[level.name] = sums_by(filled.blocks, values, census.block_count)
+    census, believing = fitted.census, fitted.believing()
+    totals = {level.name: np.zeros(census.block_count) for level in census.levels}
+    for start in range(0, len(gaps), GAPS_AT_ONCE):
+        some = gaps[start : start + GAPS_AT_ONCE]
+        own, weights = believing.only(some), census.weights_at(some)
+        for level in census.levels:
+            filled = impute_by_ratios(own.down_to(level), np.arange(len(some)))
+            values = np.where(np.isnan(filled.value), 0, filled.value * weights)
+            totals[level.name] += sums_by(filled.blocks, values, census.block_count)
     return totals
 
 

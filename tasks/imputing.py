@@ -1,15 +1,20 @@
 """The mapped tasks. Each reads files in the staging folder, calls ratiocore, and writes its own."""
 
+from dataclasses import replace
+from pathlib import Path
+
 import pyarrow as pa
 
 from ratiocore import pipeline
 from ratiocore.classification import Level
 from ratiocore.methods.fitting import ConfiguredTarget
+from ratiocore.methods.recalling import fit_checksums, fits_to_keep, recall
 from ratiocore.methods.tables import fits_table
 from ratiocore.results.tables import imputations_table, later_steps_table, repeated
 from ratiocore.rules.inconsistencies import find_inconsistencies, inconsistencies_table
-from ratioflow.audit.rerun.inheritance import CELLS
+from ratioflow.audit.rerun.inheritance import CELLS, STORED_FITS, stored_fits
 from ratioflow.audit.store import slots
+from ratioflow.audit.store.runs import Run
 from ratioflow.audit.store.staging import Staging
 from ratioflow.audit.store.tables import stamped
 from ratioflow.tasks.stage import stage
@@ -18,7 +23,8 @@ from ratioflow.tasks.stage import stage
 def _at_level(staging: Staging, target: str, level: str) -> tuple[ConfiguredTarget, Level]:
     prepared = staging.get(slots.PREPARED)
     found = next(each for each in prepared.census.levels if each.name == level)
-    return prepared.configured(prepared.plan.targets[target]), found
+    configured = prepared.configured(prepared.plan.targets[target])
+    return replace(configured, recalled=staging.get(slots.RECALLED, target)), found
 
 
 def _keep_table(staging: Staging, table: str, target: str, rows: pa.Table) -> None:
@@ -26,6 +32,17 @@ def _keep_table(staging: Staging, table: str, target: str, rows: pa.Table) -> No
         rows = rows.filter(redone[rows["row"].to_numpy()])
     part = stamped(rows, staging.get(slots.IDS), staging.run_id)
     staging.put(slots.TABLE_PART, part, table, target)
+
+
+@stage("recall the fits")
+def recall_fits(staging: Staging, parent: Path | None) -> None:
+    """Note what each fit rests on, and take the parent's where that is the same."""
+    prepared = staging.get(slots.PREPARED)
+    targets = {name: prepared.configured(target) for name, target in prepared.plan.targets.items()}
+    kept = stored_fits(Run.open(parent)) if parent else None
+    for name, checksums in fit_checksums([*targets.values()]).items():
+        staging.put(slots.FIT_CHECKSUMS, checksums, name)
+        staging.put(slots.RECALLED, recall(targets[name], checksums, kept) if kept else None, name)
 
 
 @stage("exclude {target} at level {level}")
@@ -51,6 +68,8 @@ def impute(staging: Staging, target: str) -> None:
     staging.put(slots.LEVEL_TOTALS, pipeline.totals_by_level(fitted, gaps), target)
     staging.put(slots.MODEL_NAMES, list(imputed.model_tables), target)
     _keep_table(staging, "fits", target, fits_table(fitted))
+    kept = fits_to_keep(fitted, staging.get(slots.FIT_CHECKSUMS, target))
+    staging.put(slots.TABLE_PART, kept, STORED_FITS, target)
     for name, rows in imputed.model_tables.items():
         _keep_table(
             staging, name, target, rows.add_column(0, "target", repeated(target, len(rows)))

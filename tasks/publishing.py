@@ -13,7 +13,7 @@ from ratiocore.doubts.calls import Cells, call_tables
 from ratiocore.doubts.stakes import stakes_of, with_expected_errors
 from ratiocore.errors import InputError
 from ratiocore.results.totals import domains_table
-from ratioflow.audit.rerun.inheritance import CELLS, keep_cells, keep_fits
+from ratioflow.audit.rerun.inheritance import CELLS, STORED_FITS, keep_cells, keep_fits
 from ratioflow.audit.rerun.scope import Scope, rerun_scope
 from ratioflow.audit.store import folder, slots
 from ratioflow.audit.store.runs import CONFIGURATION, FORMAT_VERSION, SETTINGS, Manifest, Run
@@ -61,7 +61,8 @@ def _write_results(
     connection: Connection, staging: Staging, adding_to: Collection[str] = ()
 ) -> None:
     plan = staging.config.settings
-    holders = {table: list(plan.targets) for table in ("imputations", "later_steps", "fits")}
+    by_target = ["imputations", "later_steps", "fits", STORED_FITS]
+    holders = {table: list(plan.targets) for table in by_target}
     holders["inconsistencies"] = [group[0] for group in plan.groups]
     models: dict[str, list[str]] = {}
     for target in plan.targets:

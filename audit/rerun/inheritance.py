@@ -13,10 +13,18 @@ from ratioflow.audit.read.changes import attach
 from ratioflow.audit.rerun.scope import Scope
 from ratioflow.audit.store.migration import as_today
 from ratioflow.audit.store.runs import Run
-from ratioflow.intake.database import Connection, literal, name
+from ratioflow.intake.database import Connection, arrow, literal, name
 
 CELLS = ["imputations", "later_steps", "inconsistencies"]
 """The tables to which the mapped tasks add only the rows of the redone records."""
+STORED_FITS = "stored_fits"
+
+
+def stored_fits(parent: Run) -> pa.Table | None:
+    """A run of format 1 has none."""
+    with parent.connect() as connection:
+        has = (STORED_FITS,) in connection.execute("SHOW TABLES").fetchall()
+        return arrow(connection, f"SELECT checksum, fits FROM {STORED_FITS}") if has else None
 
 
 def _old(parent: Run, table: str) -> str:

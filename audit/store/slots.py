@@ -6,6 +6,7 @@ import pyarrow as pa
 from ratiocore.arrays import Flags, Floats, Ints, Rows
 from ratiocore.census.edits import Decision
 from ratiocore.errors import Remark
+from ratiocore.methods.fitting import Recalled
 from ratiocore.pipeline import Prepared
 from ratiocore.results.imputations import Imputations
 from ratiocore.results.reasons import Failure
@@ -31,6 +32,8 @@ LIMITS = Slot[Rows]("limits")
 FITS = Slot[Rows]("fits")
 
 # By target
+FIT_CHECKSUMS = Slot[pa.Array]("fit checksums")
+RECALLED = Slot[Recalled | None]("recalled")
 IMPUTED = Slot[Imputations]("imputed")
 GAPS = Slot[Ints]("gaps")
 LEVEL_TOTALS = Slot[dict[str, Floats]]("level totals")

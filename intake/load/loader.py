@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import TypeVar
 
 import duckdb
+import numpy as np
 
 from ratiocore.errors import InputError
 from ratioflow.intake.config.document import Source
@@ -38,9 +39,13 @@ def fingerprint(path: Path) -> tuple[str, int, int]:
         while chunk := file.read(2**20):
             digest.update(chunk)
             size += len(chunk)
-            breaks += chunk.count(b"\n")
+            breaks += np.count_nonzero(np.frombuffer(chunk, np.uint8) == ord("\n"))
             last = chunk
-    return digest.hexdigest(), size, breaks + 1 - last[len(last.rstrip(b"\r\n")) :].count(b"\n")
+    return (
+        digest.hexdigest(),
+        size,
+        int(breaks) + 1 - last[len(last.rstrip(b"\r\n")) :].count(b"\n"),
+    )
 
 
 def _ends_in_a_digit(text: Path | None) -> bool:

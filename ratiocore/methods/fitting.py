@@ -1,12 +1,13 @@
 """A target's plain ratios in every domain, each fitted with the settings that hold there."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
-from ratiocore.arrays import Floats, Ints, Rows
+from ratiocore.arrays import Flags, Floats, Ints, Rows
 from ratiocore.census.beliefs import believed, screened
 from ratiocore.census.donors import barred_donors, pair_of
 from ratiocore.census.records import Census
@@ -34,6 +35,13 @@ def _with_counts(limits: Rows, donors: Donors) -> Rows:
     return limits
 
 
+class Recalled(NamedTuple):
+    """The finished fits that an earlier run has for some domains."""
+
+    known: Flags  # by domain
+    fits: Rows  # a row for each predictor, and a column for each domain; blank if not known
+
+
 @dataclass(frozen=True)
 class ConfiguredTarget:
     """One target of a census, with the method that each variant of its settings asks for."""
@@ -42,6 +50,7 @@ class ConfiguredTarget:
     target: Target
     settings: SettingsByDomain
     methods: list[Method]
+    recalled: Recalled | None = field(default=None, kw_only=True)
 
     @cached_property
     def _screened(self) -> Census:
@@ -52,7 +61,9 @@ class ConfiguredTarget:
 
     def _by_variant(self, level: Level, limits: Rows) -> Iterator[tuple[Ints, Ratio, Donors]]:
         variants = self.settings.of_domain[level.domains]
-        for variant in np.unique(variants):
+        if self.recalled:
+            variants = np.where(self.recalled.known[level.domains], -1, variants)
+        for variant in np.unique(variants[variants >= 0]):
             places, method = np.flatnonzero(variants == variant), self.methods[variant]
             whose = self._seen_by(method), self.settings.variants[variant], self.target.predictors
             donors = Donors(*whose, level.first + places, limits.take(places, axis=1))
@@ -61,6 +72,8 @@ class ConfiguredTarget:
     def exclude(self, level: Level) -> Rows:
         """By predictor and domain of the level: the limits for donors, and the counts of them."""
         limits = blank_fits(len(self.target.predictors), len(level.codes))
+        if self.recalled:
+            limits[:] = self.recalled.fits[:, level.domains]
         for places, ratio, donors in self._by_variant(level, limits):
             limits[:, places] = _with_counts(ratio.limits(donors), donors)
         return limits
