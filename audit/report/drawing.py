@@ -56,21 +56,24 @@ def _candidates(
     cut = domains.select(["level", "code"]).append_column("place", places)
     subject.connection.register("cuts", cut.append_column("cut", pa.array(cuts)))
     levels = subject.rows("SELECT levels FROM run")[0]["levels"]
+    codes = ", ".join(map(code_column, range(len(levels))))
     joins = "".join(
         f""" LEFT JOIN (FROM cuts WHERE level = {literal(level)}) d{n}
-            ON d{n}.code = r.{code_column(n)}"""
+            ON d{n}.code = {code_column(n)}"""
         for n, level in enumerate(levels)
         if n
     )
     homes = ["0", *(f"coalesce(d{n}.place, -1)" for n in range(1, len(levels)))]
     highest = [str(cuts[0]), *(f"d{n}.cut" for n in range(1, len(levels)))]
-    selected = [f"{home} AS __place_{n}" for n, home in enumerate(homes)]
-    selected += [f"r.{name(column)}" for column in columns]
+    placed = ", ".join(f"{home} AS __place_{n}" for n, home in enumerate(homes))
+    blocks = f"""SELECT hash({codes}) AS __block, greatest({", ".join(highest)}) AS __cut, {placed}
+        FROM (SELECT DISTINCT {codes} FROM inputs){joins}"""
+    subject.connection.register("blocks", subject.connection.sql(blocks).to_arrow_table())
     found = subject.connection.sql(f"""
-        SELECT r.__row, (hash(r.__row) & {LOTS - 1})::BIGINT AS __lot, {", ".join(selected)}
-        FROM inputs r{joins}
-        WHERE __lot < greatest({", ".join(highest)})
-            OR r.__row IN (SELECT unnest({listed}::BIGINT[]))""")
+        SELECT r.__row, (hash(r.__row) & {LOTS - 1})::BIGINT AS __lot,
+            b.* EXCLUDE (__block, __cut), {", ".join(f"r.{name(column)}" for column in columns)}
+        FROM inputs r JOIN blocks b ON b.__block = hash({codes})
+        WHERE __lot < __cut OR r.__row IN (SELECT unnest({listed}::BIGINT[]))""")
     return found.to_arrow_table(), len(levels)
 
 

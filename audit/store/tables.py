@@ -19,7 +19,8 @@ from ratioflow.intake.database import Connection, create_empty, name
 
 LIBRARIES = ["ratioflow", "prefect", "great-expectations", "duckdb", "pandas", "numpy", "numba"]
 
-WRITTEN_AT_ONCE = 2_000_000
+ROW_GROUP = 122_880
+WRITTEN_AT_ONCE = 16 * ROW_GROUP
 
 FINDINGS = pa.schema(
     dict.fromkeys(["expectation", "severity", "level", "domain", "column"], pa.string())
@@ -41,14 +42,21 @@ def stamped(table: pa.Table, ids: pa.ChunkedArray, run_id: str) -> pa.Table:
 
 
 def _gathered(parts: Iterable[pa.Table]) -> Iterator[pa.Table]:
-    """DuckDB stores a few large tables far faster than many small ones."""
-    waiting: list[pa.Table] = []
+    """In whole row groups, or DuckDB would merge the broken ones and compress them again."""
+    waiting = None
     for part in parts:
-        if sum(map(len, waiting)) >= WRITTEN_AT_ONCE:
-            yield pa.concat_tables(waiting, promote_options="permissive")
-            waiting = []
-        waiting.append(part)
-    yield pa.concat_tables(waiting, promote_options="permissive")
+        both = [part] if waiting is None else [waiting, part]
+        waiting = pa.concat_tables(both, promote_options="permissive")
+        while len(waiting) > WRITTEN_AT_ONCE:
+            yield _in_row_groups(waiting[:WRITTEN_AT_ONCE])
+            waiting = waiting[WRITTEN_AT_ONCE:]
+    assert waiting is not None
+    yield _in_row_groups(waiting)
+
+
+def _in_row_groups(table: pa.Table) -> pa.Table:
+    starts = range(0, max(len(table), 1), ROW_GROUP)
+    return pa.concat_tables(table.slice(start, ROW_GROUP).combine_chunks() for start in starts)
 
 
 def _compressions(schema: pa.Schema) -> dict[str, str]:

@@ -102,7 +102,8 @@ class Amount:
             number = f"coalesce({text}::DOUBLE, {wide}::DOUBLE)"
             return f"CASE WHEN isfinite({sql}::DOUBLE) THEN {number} END"
         # DuckDB's cast is lenient: it takes 1_0, +-1, inf and nan.
-        plain = f"{text} >= '0' AND {text} < ':' AND NOT contains({text}, '_')"
+        plain = f"(({text} >= '0' AND {text} < ':') OR ({text} >= '-0' AND {text} < '-:'))"
+        plain += f" AND NOT contains({text}, '_')"
         if self.missing:
             plain += f" AND {text} NOT IN ({', '.join(map(literal, self.missing))})"
         if self.mark == ",":
@@ -193,7 +194,7 @@ class PlainAmount(Amount):
 
     def stored(self, with_shows: bool) -> list[str]:
         a = self.alias
-        sure = f"{a}_plain < {LARGEST} AND strlen({a}_text) <= 15"
+        sure = f"abs({a}_plain) < {LARGEST} AND strlen({a}_text) <= 15"
         odd = f"WHEN {a}_text IS NOT NULL THEN error('odd')"
         return [f"CASE WHEN {sure} THEN {a}_plain {odd} END AS {a}"]
 

@@ -9,7 +9,7 @@ import pandas as pd
 import pyarrow as pa
 
 from ratiocore.arrays import Floats, Ints
-from ratiocore.census.arranging import arrange, classify, sort_ids
+from ratiocore.census.arranging import arrange, classify, scatter, sort_ids
 from ratiocore.census.previous import (
     NOT_REPORTED,
     LastPeriod,
@@ -33,7 +33,8 @@ from ratioflow.intake.sources.extract import Extract
 def read_ids(connection: Connection, id: str) -> pa.ChunkedArray:
     """In one piece, or each `take` would first join them."""
     ids = pa.chunked_array([piece for _, piece in batches(connection, name(id))])
-    return pa.chunked_array([ids.cast(pa.large_string()).combine_chunks()])
+    ids = ids if ids.nbytes < 2**31 else ids.cast(pa.large_string())
+    return pa.chunked_array([ids.combine_chunks()])
 
 
 def read_texts(connection: Connection, column: str) -> pd.Series:
@@ -44,7 +45,7 @@ def read_amounts(connection: Connection, column: str, positions: Ints) -> Floats
     """Each row's amount, put at its position."""
     amounts = np.empty(len(positions))
     for rows, values in batches(connection, f"coalesce({name(column)}, 'NaN')"):
-        amounts[positions[rows]] = values.to_numpy()
+        scatter(values.to_numpy(), positions[rows], amounts)
     return amounts
 
 

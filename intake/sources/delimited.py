@@ -169,7 +169,7 @@ def _header(text: Text, reading: Reading) -> tuple[Delimited, list[str]]:
 def _scan(path: Path, dialect: Dialect, width: int, longest: int = LONGEST_LINE) -> str:
     """Everything is read as text: DuckDB's sniffer would choose types from a sample."""
     names = [f"c{n}" for n in range(width)]
-    buffer = min(BUFFERS, key=lambda size: abs(size - path.stat().st_size / 8))
+    buffer = min(BUFFERS, key=lambda size: abs(size - path.stat().st_size / 4))
     quote = literal(dialect.quote)
     filled = trimmed(f"concat({', '.join(names)})")
     return f"""(

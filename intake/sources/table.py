@@ -117,7 +117,7 @@ def key(name: str) -> str:
 def trimmed(text: str) -> str:
     """SQL for `text` without outer white space, and NULL if nothing is left."""
     # Trimming costs five times as much as seeing that both ends are visible ASCII.
-    bare = f"{text} BETWEEN '!' AND '~' AND ({text})[-1] BETWEEN '!' AND '~'"
+    bare = f"{text} BETWEEN '!' AND '~' AND reverse({text}) BETWEEN '!' AND '~'"
     return f"CASE WHEN {bare} THEN {text} ELSE nullif(trim({text}, {literal(SPACE)}), '') END"
 
 

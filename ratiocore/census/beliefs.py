@@ -35,9 +35,10 @@ def believed(census: Census, blocks: Flags | None = None, but: str | None = None
     for name in dict.fromkeys([*census.likely, *census.deduced]):
         both = [each[name] for each in (census.likely, census.deduced) if name in each]
         positions, values = (np.concatenate(parts) for parts in zip(*both, strict=True))
-        home = np.searchsorted(census.bounds, positions, "right") - 1
-        own = slice(None) if blocks is None else blocks[home]
-        if len(positions[own]):
-            stand_ins[name] = StandIns(positions[own], values[own])
+        if blocks is not None and not blocks.all():
+            own = blocks[np.searchsorted(census.bounds, positions, "right") - 1]
+            positions, values = positions[own], values[own]
+        if len(positions):
+            stand_ins[name] = StandIns(positions, values)
     amounts = WithStandIns(census.amounts, {n: each for n, each in stand_ins.items() if n != but})
     return replace(_barring(census, stand_ins), amounts=amounts)

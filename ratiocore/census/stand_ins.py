@@ -13,6 +13,10 @@ class StandIns(NamedTuple):
     positions: Ints
     values: Floats
 
+    def within(self, first: int, last: int) -> "StandIns":
+        kept = (self.positions >= first) & (self.positions <= last)
+        return StandIns(self.positions[kept], self.values[kept])
+
     def put_in(self, column: Floats) -> Floats:
         """A copy of the column with them."""
         column = column.copy()
@@ -48,7 +52,8 @@ class WithStandIns(Mapping[str, Floats]):
         """At some sorted positions."""
         values = self.amounts[name].take(positions)
         if (own := self.stand_ins.get(name)) and len(positions):
-            places = np.searchsorted(positions, own.positions).clip(max=len(positions) - 1)
-            there = positions[places] == own.positions
-            values[places[there]] = own.values[there]
+            near = own.within(positions[0], positions[-1])
+            places = np.searchsorted(positions, near.positions)
+            there = positions[places] == near.positions
+            values[places[there]] = near.values[there]
         return values
