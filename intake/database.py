@@ -31,6 +31,7 @@ def connect(
         )
     settings: dict[str, str | bool | int | float | list[str]] = {
         "autoinstall_known_extensions": False,
+        "storage_compatibility_version": "v1.0.0",  # so that older clients can open a new file
         "temp_directory": str(spill or ""),
     }
     if memory_limit:

@@ -7,6 +7,7 @@ import pyarrow as pa
 
 from ratiocore import pipeline
 from ratiocore.classification import Level
+from ratiocore.compiled import on_all_cores, side_by_side
 from ratiocore.methods.fitting import ConfiguredTarget
 from ratiocore.methods.recalling import fit_checksums, fits_to_keep, recall
 from ratiocore.methods.tables import fits_table
@@ -84,11 +85,17 @@ def adjust(staging: Staging, target: str) -> None:
     group = next(group for group in plan.groups if group[0] == target)
     imputed = {name: staging.get(slots.IMPUTED, name) for name in group}
     conflicts = pipeline.adjust(census, plan, imputed, staging.get(slots.FAILED_VALIDATION))
-    broken = find_inconsistencies(census, plan, imputed, conflicts)
-    _keep_table(staging, "inconsistencies", target, inconsistencies_table(census, broken))
-    for name, imputations in imputed.items():
-        predictors = plan.targets[name].predictors
-        cells = imputations_table(census, predictors, imputations, prepared.edits)
+
+    def keep_inconsistencies() -> None:
+        broken = find_inconsistencies(census, plan, imputed, conflicts)
+        _keep_table(staging, "inconsistencies", target, inconsistencies_table(census, broken))
+
+    def keep_cells(name: str) -> None:
+        cells = imputations_table(
+            census, plan.targets[name].predictors, imputed[name], prepared.edits
+        )
         _keep_table(staging, "imputations", name, cells)
-        _keep_table(staging, "later_steps", name, later_steps_table(census, imputations))
-        staging.put(slots.FAILURES, imputations.failures, name)
+        _keep_table(staging, "later_steps", name, later_steps_table(census, imputed[name]))
+        staging.put(slots.FAILURES, imputed[name].failures, name)
+
+    side_by_side(keep_inconsistencies, lambda: on_all_cores(keep_cells, group))

@@ -43,10 +43,9 @@ def _secret(config: Config) -> str | None:
 
 
 def start_draft(staging: Staging) -> None:
-    """An empty database, and what the run takes from other files than the extract."""
+    """An empty folder, and what the run takes from other files than the extract."""
     for left in staging.draft.iterdir():  # by an earlier attempt
         left.unlink()
-    staging.create_database()
     staging.put(slots.IS_COPY, False)
     staging.put(slots.SIDE_INPUTS, delivery.side_inputs(staging.config))
     staging.put(slots.DECISIONS, read_decisions(staging.config, staging.scratch))

@@ -16,7 +16,7 @@ from ratiocore.arrays import Floats
 from ratioflow.audit.store.lock import unfinished
 from ratioflow.audit.store.runs import DATABASE
 from ratioflow.intake.config.document import Config
-from ratioflow.intake.database import Connection, connect, literal
+from ratioflow.intake.database import Connection, connect
 
 ALIGNMENT = 64
 
@@ -58,12 +58,6 @@ class Staging:
     @property
     def config(self) -> Config:
         return self.get(CONFIG)
-
-    def create_database(self) -> None:
-        """In the format of DuckDB 1.0, which a file keeps, so that older clients can open it."""
-        with connect() as connection:
-            file = literal(str(self.draft / DATABASE))
-            connection.execute(f"ATTACH {file} AS audit (STORAGE_VERSION 'v1.0.0')")
 
     def connect(self, ample: bool = False) -> Connection:
         operation = self.config.settings.run
