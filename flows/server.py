@@ -9,12 +9,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from ratiocore.errors import InputError
-
-if TYPE_CHECKING:
-    from prefect.settings import Settings
 
 LOOPBACK = "127.0.0.1"
 USUAL_PORT = 4200
@@ -25,16 +21,11 @@ DATABASE = "ratioflow.db"
 """Our server's own. It would migrate the user's prefect.db, which their Prefect could not read."""
 
 
-def _settings() -> "Settings":
-    """Prefect's contexts take most of a second to import, which our server would have to wait for."""
-    from prefect.settings import Settings, get_current_settings
-
-    return get_current_settings() if "prefect.context" in sys.modules else Settings()
-
-
 def prefect_home() -> Path:
     """Made if it is absent."""
-    home = Path(_settings().home).absolute()
+    from prefect.settings import get_current_settings
+
+    home = Path(get_current_settings().home).absolute()
     try:
         home.mkdir(mode=0o700, parents=True, exist_ok=True)
         (home / "ratioflow.log").touch()
@@ -48,7 +39,9 @@ def prefect_home() -> Path:
 
 def users_server() -> str | None:
     """PREFECT_API_URL, wherever Prefect finds it: the environment, a profile or prefect.toml."""
-    return _settings().api.url or None
+    from prefect.settings import get_current_settings
+
+    return get_current_settings().api.url or None
 
 
 @dataclass(frozen=True)
