@@ -76,10 +76,19 @@ def attempt(work: Callable[[], Outcome]) -> Outcome:
         return Outcome(status, str(error), detail=error.detail)
 
 
+class NotComplete(Exception):
+    """Prefect takes a failed state's data for an exception, and logs its text."""
+
+    def __init__(self, outcome: Outcome) -> None:
+        super().__init__(outcome.message)
+        self.outcome = outcome
+
+
 def as_state(outcome: Outcome) -> State[Any]:
     """Anything short of complete is Failed, by that name, so that automations on it fire."""
     get_run_logger().info(outcome.message)
     if outcome.status == "skipped":
         return Completed(name="Skipped", message=outcome.message, data=outcome)
-    state = Completed if outcome.status == "complete" else Failed
-    return state(message=outcome.message, data=outcome)
+    if outcome.status == "complete":
+        return Completed(message=outcome.message, data=outcome)
+    return Failed(message=outcome.message, data=NotComplete(outcome))

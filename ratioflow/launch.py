@@ -62,7 +62,8 @@ def call(module: str, flow: str, **parameters: Any) -> "Outcome":
         with server.needed():
             state = function(**parameters, return_state=True)
         importer.join()
-    outcome: Outcome = getattr(state.data, "result", state.data)
+    data = getattr(state.data, "result", state.data)
+    outcome: Outcome = getattr(data, "outcome", data)
     if not hasattr(outcome, "status"):
         raise ConnectionError(f"The flow ended as {state.name}. {state.message}")
     if outcome.status == "rejected":

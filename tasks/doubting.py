@@ -27,21 +27,17 @@ def doubt(staging: Staging, parent: Path | None = None) -> None:
     """A rerun keeps its parent's doubts outside its scope."""
     decided, ids = staging.get(slots.DECIDED), staging.get(slots.IDS)
     census, settings = decided.census, staging.config.settings
-    scope, only, redone = staging.get(SCOPE) if parent else None, None, None
-    if scope:
-        only = np.flatnonzero(np.repeat(scope.blocks(census), np.diff(census.bounds)))
-        redone = np.zeros(len(census), bool)
-        redone[census.rows[only]] = True
-    doubts = pipeline.doubt(decided, only if only is not None and len(only) else None)
+    scope = staging.get(SCOPE) if parent else None
+    staging.put(slots.REDONE, scope.rows if scope else None)
+    doubts = pipeline.doubt(decided, scope.positions if scope and len(scope.positions) else None)
     extract = staging.get(slots.EXTRACT)
     if extract.rows_at_a_cut and (last := extract.columns[-1]) in settings.columns:
         for position in census.positions_of(np.array(extract.rows_at_a_cut)):
             doubts = blaming_the_cut(census, doubts, position, last)
     cells = doubts.cells
     with staging.connect() as connection:
-        if parent and scope and redone is not None:
-            cells = with_kept_doubts(connection, census, cells, Run.open(parent), scope, redone)
-        staging.put(slots.REDONE, redone)
+        if parent and scope:
+            cells = with_kept_doubts(connection, census, cells, Run.open(parent), scope)
         prepared = pipeline.edit(decided, cells)
         staging.put(slots.PREPARED, prepared)
         staging.put(slots.DOUBTS, cells)

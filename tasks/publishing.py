@@ -8,7 +8,8 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 
-from ratiocore.compiled import side_by_side
+from ratiocore.arrays import Ints
+from ratiocore.compiled import on_all_cores, side_by_side
 from ratiocore.doubts.calls import Cells, call_tables
 from ratiocore.doubts.stakes import stakes_of, with_expected_errors
 from ratiocore.errors import InputError
@@ -82,14 +83,18 @@ def _final_cells(connection: Connection, staging: Staging, is_rerun: bool) -> Ce
             t: (staging.get(slots.GAPS, t), staging.get(slots.TABLE_PART, "imputations", t))
             for t in targets
         }
-    places, found = staging.get(slots.PREPARED).census.positions_of(slice(None)), {}
-    for target in targets:
-        cells = arrow(
-            connection, f"SELECT {SUMMED} FROM imputations WHERE target = {literal(target)}"
-        )
+    places = staging.get(slots.PREPARED).census.positions_of(slice(None))
+
+    def stored(target: str) -> tuple[Ints, pa.Table]:
+        with connection.cursor() as cursor:
+            cells = arrow(
+                cursor, f"SELECT {SUMMED} FROM imputations WHERE target = {literal(target)}"
+            )
         positions = places[cells["row"].to_numpy()]
-        found[target] = np.sort(positions), cells.take(np.argsort(positions))
-    return found
+        order = np.argsort(positions, kind="stable")  # quick, as most are in order
+        return positions[order], cells.take(order)
+
+    return dict(zip(targets, on_all_cores(stored, targets), strict=True))
 
 
 def _sum_up(staging: Staging, cells: Cells, scope: set[str] | None) -> dict[str, list[pa.Table]]:
@@ -137,9 +142,7 @@ def tabulate(staging: Staging, origin: Origin) -> None:
     with staging.connect(ample=parent is not None) as connection:
         if parent:
             census, scope = staging.get(slots.PREPARED).census, staging.get(SCOPE)
-            rows = staging.get(slots.REDONE)
-            assert rows is not None
-            keep_cells(connection, parent, scope, rows)
+            keep_cells(connection, parent, scope)
             _write_results(connection, staging, adding_to=CELLS)
             cells = _final_cells(connection, staging, True)
             _, summed = side_by_side(

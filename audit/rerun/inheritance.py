@@ -5,7 +5,6 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ratiocore.arrays import Flags
 from ratiocore.census.records import Census
 from ratiocore.doubts.calls import Cells
 from ratiocore.results.tables import domain_columns, repeated
@@ -43,31 +42,26 @@ def _kept(parent: Run, table: str, scope: Scope) -> str:
     return f"FROM {rows} ANTI JOIN redone USING (row)"
 
 
-def _open(connection: Connection, parent: Run, redone: Flags) -> None:
+def _open(connection: Connection, parent: Run, scope: Scope) -> None:
     attach(connection, parent.database)
-    connection.register("redone", pa.table({"row": np.flatnonzero(redone)}))
+    connection.register("redone", pa.table({"row": np.flatnonzero(scope.rows)}))
 
 
 def with_kept_doubts(
-    connection: Connection,
-    census: Census,
-    cells: pd.DataFrame,
-    parent: Run,
-    scope: Scope,
-    redone: Flags,
+    connection: Connection, census: Census, cells: pd.DataFrame, parent: Run, scope: Scope
 ) -> pd.DataFrame:
     """The doubted cells of the redone rows, and the parent's of the others."""
-    _open(connection, parent, redone)
+    _open(connection, parent, scope)
     kept = connection.execute(_kept(parent, "doubts", scope)).df()
     connection.execute("DETACH old")
     kept["position"] = census.positions_of(kept["row"].to_numpy())
-    own = cells[redone[census.rows[cells["position"].to_numpy()]]]
+    own = cells[scope.rows[census.rows[cells["position"].to_numpy()]]]
     return pd.concat([own, kept[cells.columns]]).sort_values(["position", "column"])
 
 
-def keep_cells(connection: Connection, parent: Run, scope: Scope, redone: Flags) -> None:
+def keep_cells(connection: Connection, parent: Run, scope: Scope) -> None:
     """Give the tables about records the parent's rows outside the scope."""
-    _open(connection, parent, redone)
+    _open(connection, parent, scope)
     for table in ("doubts", "readings"):
         connection.execute(f"""CREATE OR REPLACE TABLE {table} AS
             FROM {table} SEMI JOIN redone USING (row)

@@ -7,7 +7,7 @@ from math import inf
 import numpy as np
 import pyarrow as pa
 
-from ratiocore.arrays import Flags
+from ratiocore.arrays import Flags, Ints
 from ratiocore.census.records import Census
 from ratiocore.errors import InputError, some
 from ratiocore.methods.registry import is_plain_ratio
@@ -27,9 +27,8 @@ class Scope:
     domains: list[str]
     changed: pa.Table  # the records that differ from the parent's
     same_rows: bool  # each record stands in the same row as in the parent
-
-    def blocks(self, census: Census) -> Flags:
-        return np.isin([*map(census.label, census.finest)], self.domains)
+    positions: Ints  # of the records in those domains
+    rows: Flags  # whether each row of the extract is one of them
 
 
 def _differ(old: Target, new: Target, previous_differs: bool) -> bool:
@@ -138,4 +137,8 @@ def rerun_scope(
             f"There is nothing to redo: no domain of {parent.id} failed, and none has changed. "
             "Name one with --domain LEVEL:CODE."
         )
-    return Scope(sorted(scope), changed, same_rows)
+    blocks = np.array([census.label(domain) in scope for domain in census.finest])
+    positions = np.flatnonzero(np.repeat(blocks, np.diff(census.bounds)))
+    rows = np.zeros(len(census), bool)
+    rows[census.rows[positions]] = True
+    return Scope(sorted(scope), changed, same_rows, positions, rows)

@@ -39,12 +39,12 @@ def fingerprint(path: Path) -> tuple[str, int, int]:
         while chunk := file.read(2**20):
             digest.update(chunk)
             size += len(chunk)
-            breaks += np.count_nonzero(np.frombuffer(chunk, np.uint8) == ord("\n"))
+            breaks += int(np.count_nonzero(np.frombuffer(chunk, np.uint8) == ord("\n")))
             last = chunk
     return (
         digest.hexdigest(),
         size,
-        int(breaks) + 1 - last[len(last.rstrip(b"\r\n")) :].count(b"\n"),
+        breaks + 1 - last[len(last.rstrip(b"\r\n")) :].count(b"\n"),
     )
 
 

@@ -61,17 +61,16 @@ def _evidence(own: Floats, expected: Floats, slack: Floats, room: Floats) -> Flo
     return np.asarray(odds.sum(axis=0) + np.log(10) * agrees.any(axis=0))
 
 
-def _candidates(
-    census: Census, key: Floats, largest: Floats, wanted: Floats, slack: Floats
-) -> Ints:
+@kernel
+def _candidates(bounds: Ints, key: Floats, largest: Floats, wanted: Floats, slack: Floats) -> Ints:
     """The positions whose key amount is within `slack` of what is wanted in their block."""
-    blocks = np.flatnonzero((largest >= wanted - slack) & (wanted > 0))
-    found = [np.zeros(0, np.int64)]
-    for block in blocks:
-        own = key[census.bounds[block] : census.bounds[block + 1]]
-        close = (own >= wanted[block] - slack[block]) & (own <= wanted[block] + slack[block])
-        found.append(census.bounds[block] + np.flatnonzero(close))
-    return np.concatenate(found)
+    found = []
+    for block in np.flatnonzero((largest >= wanted - slack) & (wanted > 0)):
+        low, high = wanted[block] - slack[block], wanted[block] + slack[block]
+        for position in range(bounds[block], bounds[block + 1]):
+            if (key[position] >= low) & (key[position] <= high):
+                found.append(position)
+    return np.array(found, np.int64)
 
 
 def find_lines(census: Census, amounts: list[Floats], units: Floats) -> Rows:
@@ -97,7 +96,7 @@ def find_lines(census: Census, amounts: list[Floats], units: Floats) -> Rows:
             reach = np.maximum(slack[key], 0 if mean else ROUGHLY * wanted[key])
             enough = nonzero[0] - 1 - beside_mean >= FEWEST_PARTS
             sought = np.where(enough & (level.of_block >= 0), wanted[key], 0)
-            positions = _candidates(census, amounts[key], largest[key], sought, reach)
+            positions = _candidates(census.bounds, amounts[key], largest[key], sought, reach)
             positions = np.setdiff1d(positions, lines["position"])
             blocks = census.block_of(positions)
             own = np.array([values[positions] for values in amounts])

@@ -122,6 +122,8 @@ def _shortlist(values: Floats, ranks: Ints, scratch: Floats) -> tuple[Floats, In
 
     A histogram shows which bins hold the ranks. It is centred on the largest of three values.
     """
+    if len(values) < BINS // 4:
+        return np.abs(values), ranks
     bits, counts = values.view(np.int64), np.zeros(BINS, np.int64)
     centre = max(bits[0] & NO_SIGN, bits[len(bits) // 2] & NO_SIGN, bits[-1] & NO_SIGN)
     first = (centre >> BITS_IN_A_BIN) - BINS // 2

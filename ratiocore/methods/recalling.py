@@ -8,12 +8,14 @@ from collections.abc import Sequence
 from hashlib import sha256
 from itertools import pairwise
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from ratiocore.census.beliefs import screened
+from ratiocore.census.donors import barred_in
 from ratiocore.census.records import Census
 from ratiocore.compiled import on_all_cores, source_checksum
 from ratiocore.estimators.fits import FEW_NONZERO, FIT, Status, blank_fits
@@ -22,16 +24,18 @@ from ratiocore.methods.fitting import ConfiguredTarget, Recalled, TargetFits
 
 def _block_checksums(census: Census, column: str) -> list[bytes]:
     """Of one column as both kinds of method see it: those that take doubts, and the others."""
-    values = np.ascontiguousarray(census.amounts[column])
-    checksums = [sha256(values[start:stop].data) for start, stop in pairwise(census.bounds)]
-    for view in (census, screened(census)):
-        barred = np.sort(view.barred.get(column, [])).astype(np.int64)
-        own = np.split(barred, np.searchsorted(barred, census.bounds[1:-1]))
-        for block, (start, stop) in enumerate(pairwise(census.bounds)):
-            checksums[block].update(np.append(own[block] - start, -1).data)
-            if view.weight is not None and column == census.weight_name:
-                checksums[block].update(view.weight[start:stop].data)
-    return [checksum.digest() for checksum in checksums]
+    views = census, screened(census)
+    barred = sum(barred_in(view, column).view(np.uint8) for view in views)
+    arrays: list[Any] = [census.amounts[column], barred]
+    if census.weight is not None and column == census.weight_name:
+        arrays += [view.weight for view in views]
+    buffers, checksums = [np.ascontiguousarray(array).data for array in arrays], []
+    for start, stop in pairwise(census.bounds.tolist()):
+        checksum = sha256()
+        for buffer in buffers:
+            checksum.update(buffer[start:stop])
+        checksums.append(checksum.digest())
+    return checksums
 
 
 def _columns(target: ConfiguredTarget) -> list[str]:
@@ -68,7 +72,8 @@ def fits_to_keep(fitted: TargetFits, checksums: pa.Array) -> pa.Table:
     fits = fitted.fits
     few = (fits["nonzero_donors"] > 0) & (fits["nonzero_donors"] < FEW_NONZERO)
     kept = np.flatnonzero(~(few | (fits["status"] >= Status.FAILED)).any(axis=0))
-    packed = pa.array([fits[:, domain].tobytes() for domain in kept], pa.binary())
+    by_domain = np.ascontiguousarray(fits).view(f"V{FIT.itemsize}").T[kept]
+    packed = pa.array([own.tobytes() for own in by_domain], pa.binary())
     return pa.table({"checksum": checksums.take(kept), "fits": packed})
 
 

@@ -7,6 +7,8 @@ from ratioflow.options import Accept, Json, RunFolder
 
 PANEL = "Read a run"
 
+WITH_TOTALS = ["completed", "domains"]
+
 
 def command(
     run: RunFolder,
@@ -31,7 +33,7 @@ def command(
     from ratioflow.terminal import Printer, print_json
 
     opened = Run.open(run)
-    if table == "completed":
+    if table in WITH_TOTALS:
         writer_of(to)  # nothing is logged as accepted that would be refused anyway
         if not allow_partial:
             refuse_partial(opened)

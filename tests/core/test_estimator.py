@@ -155,3 +155,14 @@ def test_quantiles_agree_with_numpy_whatever_the_ties(values):
         given, skipped = np.array(values, float), len(sizes) - len(kept)
         found = quantiles.quartiles_of_sizes(given, skipped, given)
         assert found == pytest.approx(np.quantile(kept, [0.25, 0.75]), abs=1e-5)
+
+
+@pytest.mark.parametrize("spread", [0.0, 0.01, 1.0, 30.0])
+def test_quartiles_of_many_sizes_are_numpys(spread):
+    rng = np.random.default_rng(0)
+    for n in (256, 1001, 20_000):
+        values = rng.lognormal(3, spread, n) * rng.choice([-1, 0, 1], n)
+        for tried in (values, values.round()):
+            sizes = np.abs(tried[tried != 0])
+            found = quantiles.quartiles_of_sizes(tried, n - len(sizes), np.empty(n))
+            assert found == pytest.approx(np.quantile(sizes, [0.25, 0.75]), rel=1e-14)

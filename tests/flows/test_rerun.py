@@ -202,6 +202,14 @@ def test_prune_spares_last_period(ratioflow, tmp_path):
     assert ratioflow("prune", first.parent, "--keep", 1, "--json").json == {"deleted": []}
 
 
+def test_a_rerun_on_the_same_records_fits_nothing_again(ratioflow, tmp_path, monkeypatch):
+    parent = ratioflow("run", write_project(tmp_path), "--json").folder
+    monkeypatch.setattr(ratio, "fit_domains", None)  # any fit would fail its domain
+    child = ratioflow("rerun", parent, "--domain", "2:01", "--json")
+    assert child.code == 0
+    assert list(query(child.folder, CELLS).value) == list(query(parent, CELLS).value)
+
+
 def test_an_unreadable_witness_fails_its_domain(ratioflow, tmp_path):
     frame = with_text(census().assign(vat=1), 5, "vat", "12x4")
     config = write_project(tmp_path, frame, RULES + '[thousands]\nwitnesses = ["vat"]')

@@ -19,6 +19,7 @@ from prefect.deployments import run_deployment
 
 from harness import census, environment, query, spawn, wait_for, with_text, write_project
 from ratioflow.audit.store.runs import runs_in
+from ratioflow.flows.outcome import NotComplete
 from ratioflow.flows.production import production
 from ratioflow.flows.schedule import serve
 
@@ -145,7 +146,8 @@ def test_an_old_extract_fails_the_scheduled_run_and_status_says_so(ratioflow, tm
     config = write_project(tmp_path, extract='max_age = "36h"')
     then = datetime.now(UTC).timestamp() - 40 * 3600
     os.utime(tmp_path / "census.csv", (then, then))
-    assert scheduled(config).is_failed()
+    with pytest.raises(NotComplete, match="40.0 hours old"):  # as a worker would raise it
+        scheduled(config).result()
     other = tmp_path / "other.toml"
     other.write_text(config.read_text().replace('max_age = "36h"', ""))
     assert [scheduled(other).name for _ in range(2)] == ["Completed", "Skipped"]

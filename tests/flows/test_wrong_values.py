@@ -185,3 +185,8 @@ def test_a_file_that_ends_inside_a_number_holds_up_the_gate(ratioflow, tmp_path)
     [doubt] = query(run, "FROM doubts WHERE id = '00399'").itertuples()
     assert (doubt.column, doubt.likely) == ("salary", pytest.approx(902_400, rel=0.01))
     assert (query(run, "FROM calls").id[0], ratioflow("approve", run).code) == ("00399", 2)
+    exported = {
+        table: ratioflow("export", run, "--table", table, "--to", tmp_path / f"{table}.csv").code
+        for table in ("completed", "domains", "doubts")
+    }
+    assert exported == {"completed": 2, "domains": 2, "doubts": 0}
