@@ -8,9 +8,10 @@ from typing import Any
 import pyarrow as pa
 from markupsafe import Markup
 
+from ratiocore.explaining.account import Row
 from ratioflow.audit.report.lists import LISTS, Listing
 from ratioflow.audit.report.packing import as_shown, packed
-from ratioflow.audit.report.subject import Row, Subject
+from ratioflow.audit.report.subject import Subject
 from ratioflow.audit.store.views import CHANGED, DECIDED
 from ratioflow.intake.database import name
 

@@ -8,11 +8,12 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Literal
 
+from ratiocore.explaining.account import Row
 from ratiocore.wording import count
 from ratioflow.audit.read.review import GROUPS, Kind
 from ratioflow.audit.read.standouts import STANDOUTS
 from ratioflow.audit.report.formats import SEVERITIES, number
-from ratioflow.audit.report.subject import Row, Subject
+from ratioflow.audit.report.subject import Subject
 from ratioflow.audit.store.views import DECIDED, REPLACED
 
 MOST_ROWS = 1000

@@ -9,6 +9,7 @@ from collections import defaultdict
 from collections.abc import Mapping
 from typing import Any
 
+from ratiocore.explaining.account import Row
 from ratiocore.names import ALL, code_column
 from ratioflow.audit.report.page import TEMPLATES, render
 from ratioflow.audit.report.targets import sources_of
@@ -21,7 +22,6 @@ FEW = 10
 MOST_CELLS = 100_000
 """Keeps the file small. Leaving out more domains of many businesses gives nothing away."""
 
-Row = dict[str, Any]
 Label = tuple[str, str]
 TOP = (ALL, ALL)
 

@@ -3,15 +3,13 @@
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any
 
+from ratiocore.explaining.account import Row
 from ratioflow.audit.read.review import GROUPS
 from ratioflow.audit.read.summary import Summary, summarise
 from ratioflow.audit.read.verdict import Verdict, verdict_of
 from ratioflow.audit.store.runs import Run, rows
 from ratioflow.intake.database import Connection, literal
-
-Row = dict[str, Any]
 
 LISTED = 1000
 """Review items on the page, by their overall effect; half as many by that on their domain."""

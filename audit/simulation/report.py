@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from ratiocore.explaining.account import Row
 from ratioflow.audit.report.formats import NOTHING, number
 from ratioflow.audit.report.page import TEMPLATES, render
 from ratioflow.audit.store.runs import rows
@@ -15,7 +16,6 @@ DATABASE = "simulation.duckdb"
 REPORT = "report.html"
 DOMAINS_SHOWN = 20
 
-Row = dict[str, Any]
 
 MEASURES = {
     "record_error": "Record error",

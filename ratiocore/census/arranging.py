@@ -11,7 +11,7 @@ from ratiocore.census.ids import Keys, as_text, hash_ids, order_by_key
 from ratiocore.census.nesting import nested_codes
 from ratiocore.census.records import Census
 from ratiocore.classification import Level
-from ratiocore.compiled import kernel
+from ratiocore.compiled import kernel, on_all_cores
 from ratiocore.names import ALL
 from ratiocore.settings.conditions import plain
 
@@ -52,16 +52,22 @@ def scatter(values: Floats, positions: Ints, out: Floats) -> None:
 
 def classify(records: int, columns: Iterable[tuple[str, pd.Series]]) -> tuple[Ints, list[Level]]:
     """Each row's block, and the levels. `columns` are names with their codes, coarsest first."""
-    block = np.zeros(records, np.int32)
-    levels = [Level(ALL, [ALL], np.zeros(1, np.int64), 0)]
-    for name, column in columns:
-        numbers, codes = _encode(column)
-        width = len(codes) + 1
-        split, pairs = pd.factorize(block.astype(np.int64) * width + numbers + 1, sort=True)
-        block = split.astype(np.int32)
-        levels = [Level(lv.name, lv.codes, lv.of_block[pairs // width], lv.first) for lv in levels]
-        levels.append(Level(name, codes, pairs % width - 1, levels[-1].domains.stop))
-    return block, levels
+    encoded = on_all_cores(lambda named: (named[0], *_encode(named[1])), columns)
+    key, keys = np.zeros(records, np.int64), 1  # a number whose digits are a row's codes
+    for _, numbers, codes in encoded:
+        if keys * (len(codes) + 1) >= 2**62:
+            key, distinct = pd.factorize(key, sort=True)
+            keys = len(distinct)
+        key *= len(codes) + 1
+        key += numbers
+        keys *= len(codes) + 1
+    block, distinct = pd.factorize(key, sort=True, size_hint=1024)
+    member = np.zeros(len(distinct), np.int64)
+    member[block] = np.arange(records)
+    levels = [Level(ALL, [ALL], np.zeros(len(member), np.int64), 0)]
+    for name, numbers, codes in encoded:
+        levels.append(Level(name, codes, numbers[member].astype(np.int64), levels[-1].domains.stop))
+    return block.astype(np.int32), levels
 
 
 def nest(block: Ints, levels: list[Level]) -> tuple[Ints, list[Level]]:

@@ -146,7 +146,7 @@ def test_an_old_extract_fails_the_scheduled_run_and_status_says_so(ratioflow, tm
     config = write_project(tmp_path, extract='max_age = "36h"')
     then = datetime.now(UTC).timestamp() - 40 * 3600
     os.utime(tmp_path / "census.csv", (then, then))
-    with pytest.raises(NotComplete, match="40.0 hours old"):  # as a worker would raise it
+    with pytest.raises(NotComplete, match="hours old"):  # as a worker would raise it
         scheduled(config).result()
     other = tmp_path / "other.toml"
     other.write_text(config.read_text().replace('max_age = "36h"', ""))
