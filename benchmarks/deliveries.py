@@ -17,6 +17,7 @@ The errors are geometric means over repeats and tables; the rest are plain means
 
 With --calls 0.01, the first 1 % of `calls` are answered with the true form, and the job runs again.
 With --gate, each total's `expected_share` is held against the error that reported values leave.
+With --money-only, the job is not given `size`.
 
     ./run benchmarks/deliveries.py FOLDER --correct --seeds 0 1 2
 """
@@ -24,7 +25,7 @@ With --gate, each total's `expected_share` is held against the error that report
 import argparse
 import tomllib
 import warnings
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -50,6 +51,13 @@ class Forms:
     @property
     def items(self) -> list[str]:
         return list(self.targets)
+
+    def without_size(self) -> "Forms":
+        targets = {
+            item: table | {"by": [column for column in table["by"] if column != "size"]}
+            for item, table in self.targets.items()
+        }
+        return replace(self, targets=targets)
 
     def impute(self, delivery: pd.DataFrame, **more: Any) -> Result:
         stated = {"targets": self.targets, "balance": self.balance, "previous": self.previous}
@@ -154,6 +162,7 @@ def main() -> None:
     parser.add_argument("--mix", choices=MIXES, default="keying", help="which errors are made")
     parser.add_argument("--correct", action="store_true", help="replace wrong values")
     parser.add_argument("--previous", action="store_true", help="hand over last year's forms")
+    parser.add_argument("--money-only", action="store_true", help="withhold the register's size")
     parser.add_argument("--calls", type=float, default=0, help="the share of forms that are called")
     parser.add_argument("--gate", action="store_true", help="check the expected errors too")
     parser.add_argument("--repeats", type=int, default=10)
@@ -163,7 +172,7 @@ def main() -> None:
     tables, totals = [], []
     for config_path in sorted(options.folder.glob("*.toml")):
         if forms := read_forms(config_path, options.previous):
-            rows = []
+            forms, rows = forms.without_size() if options.money_only else forms, []
             for seed in options.seeds:
                 for repeat in range(options.repeats):
                     given, result = trial(forms, np.random.default_rng([seed, repeat]), options)

@@ -58,6 +58,7 @@ MIXES = {
     "misreading": Mix(misunderstood, 0.015, 0.002, 0.005),
     "careless": Mix(miskeyed, 0.05, 0.03),
     "careful": Mix(miskeyed, 0.002, 0.0005),
+    "sound": Mix(miskeyed, 0.0, 0.0),
 }
 
 

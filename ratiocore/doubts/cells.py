@@ -5,6 +5,7 @@ import numpy as np
 from ratiocore.doubts.elimination import EQUALITY, INEQUALITY, apply_rows, fails
 from ratiocore.doubts.guesses import try_any_figure
 from ratiocore.doubts.layout import WEIGHT, Model, Workspace, step
+from ratiocore.doubts.mattering import is_odd
 from ratiocore.doubts.readings import (
     change,
     draft,
@@ -241,7 +242,7 @@ def extend(model: Model, work: Workspace, parent: int) -> None:
                 if role > 0:
                     note["deduces"] = True
                     misfit = max(misfit, note["misfit"] + work.notes[role]["misfit"])
-        odd = misfit > model.columns[column]["alarm"]
+        odd = is_odd(model, work, column, misfit)
         for row in range(rows):
             about = work.row_notes[row]
             # A row that fails comes to hold, or a deduced gap comes to be 0.

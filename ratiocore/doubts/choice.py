@@ -15,6 +15,9 @@ divide a real giant."""
 SURE_OF_TINY = 0.99
 """The same for single items a thousand times too small. Holding companies and agents truly have
 next to no costs or wages."""
+SIZE_ALONE = 0.15
+"""Giants are too few for their odds to be known. So a reading that rests on the record's size alone
+counts in full only if it outweighs all others; else for this much, where a total hangs on it."""
 
 
 @step
@@ -25,10 +28,10 @@ def normalise(work: Workspace) -> None:
         if not (about["failing"] or about["unwitnessed"]):
             witnessed = max(witnessed, about["weight"])
     for about in readings:
-        # Giants are too few for their odds to be known. So a reading that rests on the record's
-        # size alone counts only if it outweighs all others.
-        void = about["failing"] or (about["unwitnessed"] and about["weight"] < witnessed)
-        about["share"] = 0.0 if void else np.exp(about["weight"] - work.state[0]["best"])
+        share = 0.0 if about["failing"] else np.exp(about["weight"] - work.state[0]["best"])
+        if about["unwitnessed"] and about["weight"] < witnessed:
+            share *= SIZE_ALONE if work.state[0]["leeway"] > 0 else 0.0
+        about["share"] = share
         total += about["share"]
     for about in readings:
         about["share"] /= max(total, 1.0)
@@ -64,12 +67,13 @@ def best_reading(model: Model, work: Workspace) -> int:
     readings, best = work.readings[: work.state[0]["readings"]], -1
     rescaled, unchanged = 0.0, 0.0
     for about in readings:
-        rescaled += about["share"] * about["rescaled"]
-        unchanged += about["share"] * (about["cells"] == 0)
+        # A business that is merely huge may be doubted, but is never corrected for that.
+        rescaled += about["share"] * (about["rescaled"] and not about["unwitnessed"])
+        unchanged += about["share"] * (about["cells"] == 0 or about["unwitnessed"])
     most = (False, -1.0, 0.0)
     for reading in range(len(readings)):
         about, together = readings[reading], 0.0
-        if about["failing"]:
+        if about["failing"] or about["unwitnessed"]:
             continue
         for other in readings:
             together += other["share"] * (other["cells"] == about["cells"])
@@ -88,7 +92,6 @@ def best_reading(model: Model, work: Workspace) -> int:
             sure = SURE_OF_UNIT
         if cell["slip"] == SOME_SMALL or cell["slip"] == UNIT_SMALL:
             sure = SURE_OF_TINY
-    # A business that is merely huge may be doubted, but is never corrected.
     located = most[1] > 0.5 or readings[best]["rescaled"]
     return best if witnessed and located and 1 - unchanged > sure else 0
 

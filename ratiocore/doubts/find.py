@@ -1,6 +1,7 @@
 """`find_doubts`: which reported values may be wrong, and what they are likely to be."""
 
 from collections.abc import Collection, Mapping, Sequence
+from functools import partial
 
 import numpy as np
 
@@ -64,9 +65,10 @@ def find_doubts(
     values = np.array([np.ones(len(positions)), *(column[positions] for column in amounts)])
     described = describe_columns(names, parts, targets, values, *rules)
     may_be_negative = [name.removeprefix(PREVIOUS) in signed for name in names]
-    model = learn(
-        sample, values, described, may_be_negative, rules, lambda m: records.judge(m, positions)
-    )
+    taken = np.diff(sample.bounds)
+    stands_for = np.repeat(np.diff(census.bounds) / np.maximum(taken, 1), taken)
+    judge = partial(records.judge, positions=positions)
+    model = learn(sample, stands_for, values, described, may_be_negative, rules, judge)
     lines = find_lines(census, amounts[: len(now)], described["unit"][1 : 1 + len(now)])
     verdicts = records.judge(model, only)
     if only is not None:

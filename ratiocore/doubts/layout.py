@@ -34,7 +34,7 @@ def fields(floats: str = "", ints: str = "", flags: str = "") -> np.dtype[np.voi
 
 
 COLUMN = fields(
-    floats="unit log_unit zero zero_again alarm",
+    floats="unit log_unit zero zero_again alarm log_total round",
     ints="part earlier rank in_order first_factor last_factor by_register",
     flags="target signed on_form count register linked summed result",
 )
@@ -43,6 +43,8 @@ COLUMN = fields(
 unit                the last decimal place in use
 zero, zero_again    the log chance of a 0: in general, and after a 0 last period
 alarm               the misfit from which a cell is looked at
+log_total           of its weighted absolute amounts; infinite while the model is being learnt
+round               the share of its largest amounts that end in 000
 earlier             the same item's column for last period, or 0
 rank, in_order      its place in the order of the factors; and the column that has this place
 by_register         its factor that has a register's column for predictor, or 0
@@ -83,7 +85,7 @@ open                     it has not been extended yet
 unwitnessed              it rescales every amount, so that only the record's size speaks for it
 """
 NOTE = fields(
-    floats="trust misfit sharpest centre spread echo echo_spread excess placeholder",
+    floats="trust misfit sharpest centre spread echo echo_spread excess placeholder leeway",
     ints="repeats",
     flags="locked gap checked held deduces member repeats_odd",
 )
@@ -94,15 +96,17 @@ echo, echo_spread   the same, as suggested by the cell that it predicts most clo
 misfit              how far the log densities that involve it lie below ordinary ones
 sharpest            the highest peak among those densities
 trust               its weight as a predictor, which falls with its misfit
+leeway              how much less likely, in logarithms, a slip in it may be and still matter
 repeats             the cell that it all but equals through a sum, or -1
 locked              a person has decided on it
 checked, held       an equality ties it to reported cells alone
 deduces             a gap is deduced from it
 member              it is in the set of cells that is being rescaled, or given up
 """
-STATE = fields(floats="best best_of_targets jump volume", ints="block rows readings")
+STATE = fields(floats="best best_of_targets jump volume weight leeway", ints="block rows readings")
 """`best` is the highest weight so far, `jump` the largest log residual of an odd cell, and `volume`
-the sum of log |x| over the cells that have a factor: the Jacobian that a change of unit alters."""
+the sum of log |x| over the cells that have a factor: the Jacobian that a change of unit alters.
+`weight` is the record's design weight, and `leeway` the most that any of its cells has."""
 
 
 class Model(NamedTuple):

@@ -9,6 +9,7 @@ from ratiocore.census.records import Census
 from ratiocore.compiled import on_all_cores
 from ratiocore.doubts import shapes
 from ratiocore.doubts.layout import COLUMN, EARLIER, FACTOR, NOW, ONE, WEIGHT, Model
+from ratiocore.doubts.mattering import FLOOR
 from ratiocore.doubts.slips import (
     DIGIT_ADDED,
     FORM_LARGE,
@@ -26,7 +27,7 @@ from ratiocore.doubts.slips import (
     UNIT_SMALL,
 )
 from ratiocore.doubts.usual import Factor, choose_predictors, fit_factor
-from ratiocore.doubts.verdict import FLOOR, Verdicts
+from ratiocore.doubts.verdict import Verdicts
 from ratiocore.names import PREVIOUS
 
 ROUNDS = 3
@@ -44,6 +45,7 @@ LEEWAY = 1.5
 """The log odds of a slip seldom come so near their bound. To allow for that halves the search."""
 MOST_DECIMALS = 6
 LONGEST = 16
+LARGEST_SEEN = 50
 
 _PRIOR_RATES = np.array([rate for _, rate in SLIPS])
 _OF_UNIT = np.arange(len(SLIPS)) <= UNIT_SMALL
@@ -60,6 +62,14 @@ def _unit(values: Floats) -> float:
     return 10.0**-MOST_DECIMALS
 
 
+def _round_share(values: Floats, unit: float) -> float:
+    """Of the largest twentieth, as if LARGEST_SEEN more had been seen, and one of those round."""
+    sizes = abs(values[abs(values) > 0])
+    largest = sizes[sizes >= np.quantile(sizes, 0.95)] if len(sizes) else sizes
+    found = np.count_nonzero(np.rint(largest / unit) % 1000 == 0)
+    return float((found + 1) / (len(largest) + LARGEST_SEEN))
+
+
 def describe_columns(
     names: list[str],
     parts: list[int],
@@ -73,6 +83,8 @@ def describe_columns(
     columns["unit"] = [_unit(column) for column in values]
     columns["unit"][0] = columns["unit"][columns["part"] <= NOW].min()
     columns["log_unit"] = np.log(columns["unit"])
+    columns["round"] = [*map(_round_share, values, columns["unit"])]
+    columns["log_total"] = np.inf
     for rule in rules:
         own = terms["column"][rule["first_term"] : rule["last_term"]]
         columns["linked"][own] |= len(own) > 1 or rule["equality"]
@@ -191,15 +203,26 @@ def _with(model: Model, factors: list[Factor], rates: Floats, wrong: Floats) -> 
     return model._replace(shapes=fitted, rates=rates)
 
 
+def _log_totals(columns: Rows, believed: Floats, stands_for: Floats) -> Floats:
+    """Each column's weighted total in the census, as the sample suggests it."""
+    is_weight = columns["part"] == WEIGHT
+    totals = np.nansum(abs(believed) * believed[is_weight].prod(axis=0) * stands_for, axis=1)
+    return np.log(np.where((totals > 0) & ~is_weight, totals, np.inf))
+
+
 def learn(
     sample: Census,
+    stands_for: Floats,
     values: Floats,
     columns: Rows,
     signed: list[bool],
     rules: tuple[Rows, Rows],
     judge: Callable[[Model], Verdicts],
 ) -> Model:
-    """EM: judge the sample; count the slips found, and refit the shapes without them; repeat."""
+    """EM: judge the sample; count the slips found, and refit the shapes without them; repeat.
+
+    Each record of the sample `stands_for` so many of the census.
+    """
     columns["signed"] = signed
     columns["result"] |= columns["signed"] & columns["summed"]
     placeholders = np.array([*map(_placeholders, values, columns["unit"])])
@@ -247,4 +270,5 @@ def learn(
         power = np.where(vague, CLEAR, 1)
         wrong[doubts["column"], doubts["position"]] = doubts["probability"] ** power
         model = _with(model, factors, _estimate_rates(columns, values, verdicts), wrong)
+    columns["log_total"] = _log_totals(columns, np.where(wrong > 0.5, np.nan, values), stands_for)
     return model

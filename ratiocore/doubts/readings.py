@@ -77,7 +77,8 @@ def add_reporting(about: np.void, log_chance: float) -> None:
 @step
 def keep(model: Model, work: Workspace, new: int) -> None:
     """Keep a weighed draft, unless it is negligible or was reached by another way."""
-    about, state, of_targets = work.readings[new], work.state[0], True
+    about, state = work.readings[new], work.state[0]
+    of_targets = not about["unwitnessed"]  # such a reading corrects nothing
     # Hashes: `cells` of which targets are changed, and `key` of all changes with their values.
     about["key"], about["cells"], about["open"] = 0, 0, True
     for column in range(work.cells.shape[1]):
@@ -93,8 +94,9 @@ def keep(model: Model, work: Workspace, new: int) -> None:
     best = state["best_of_targets"] if of_targets else state["best"]
     if not about["promise"] > best - NEGLIGIBLE * (2 if about["failing"] else 1) or new == READINGS:
         return
-    for other in range(new):
-        if work.readings[other]["key"] == about["key"]:
+    for other in work.readings[:new]:
+        # The key is too coarse to see a sum's rounding mended after a division by a million.
+        if other["key"] == about["key"] and other["failing"] <= about["failing"]:
             return
     state["readings"] += 1
     if not about["failing"]:

@@ -10,8 +10,9 @@ from ratiocore.compiled import kernel
 from ratiocore.doubts.cells import extend
 from ratiocore.doubts.elimination import EQUALITY, eliminate_gaps, put
 from ratiocore.doubts.layout import Model, Workspace, step
+from ratiocore.doubts.mattering import is_odd, note_leeway
 from ratiocore.doubts.readings import weigh
-from ratiocore.doubts.units import FAR, try_units
+from ratiocore.doubts.units import is_far_out, try_units
 from ratiocore.doubts.verdict import SHOWN, Verdicts, report
 from ratiocore.references import by_reference
 
@@ -42,13 +43,14 @@ def _look_over(model: Model, work: Workspace, checked: Floats) -> bool:
     """Whether the record calls for a search. Also counts the cells that an equality checks."""
     eliminate_gaps(model, work)
     weigh(model, work, 0, True)
+    note_leeway(model, work)
     state, first = work.state[0], work.readings[0]
     state["readings"], first["open"] = 1, True
     state["best"] = state["best_of_targets"] = -np.inf if first["failing"] else first["weight"]
-    alarmed = first["failing"] > 0 or state["jump"] > FAR
+    alarmed = first["failing"] > 0 or is_far_out(work)
     for column in range(1, len(work.notes)):
         note = work.notes[column]
-        alarmed |= note["misfit"] - note["sharpest"] > model.columns[column]["alarm"]
+        alarmed |= is_odd(model, work, column, note["misfit"] - note["sharpest"])
         note["checked"] = False
         for row in range(state["rows"] if model.columns[column]["summed"] else 0):
             if work.rows[row, column] != 0:
@@ -76,25 +78,31 @@ def _search(model: Model, work: Workspace) -> None:
     for _ in range(ROUNDS):
         lead = state["best"] if start or end == 1 else -np.inf
         for turn in range(BEAM):
-            # A reading in the form's own unit has the first turn, and more leeway: a wrong cell
+            # A reading in the form's own unit has the first turn, and may lag more: a wrong cell
             # that is yet to be mended can make it look very odd.
             parent = _most_promising(work, start, end, turn == 0)
             if parent < 0:
                 continue
             about = work.readings[parent]
             lead = max(lead, about["promise"])
-            if about["promise"] > lead - BEHIND * (3 if turn == 0 and about["failing"] else 1):
+            behind = (BEHIND + state["leeway"]) * (3 if turn == 0 and about["failing"] else 1)
+            if about["promise"] > lead - behind:
                 about["open"] = False
                 if parent:
                     weigh(model, work, parent, True)
-                if state["jump"] > FAR and not (parent and (about["failing"] or about["power"])):
+                if is_far_out(work) and not (parent and (about["failing"] or about["power"])):
                     try_units(model, work, parent)
                 extend(model, work, parent)
         start, end = end, state["readings"]
         if start == end:
-            if state["best_of_targets"] > -np.inf:
+            # Readings were passed over for others whose promise may have come to nothing.
+            passed = _most_promising(work, 0, end, False)
+            if passed < 0:
                 return
-            start = 0  # a dead end, so the readings that were passed over have their turn
+            hopeful = work.readings[passed]["promise"] >= state["best"] - state["leeway"]
+            if state["best_of_targets"] > -np.inf and not hopeful:
+                return
+            start = 0
 
 
 @kernel

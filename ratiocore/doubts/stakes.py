@@ -16,6 +16,9 @@ from ratiocore.settings.plan import Plan
 
 MEAN_OF_ABSOLUTE = (2 / np.pi) ** 0.5
 """Of a normal error, in standard deviations."""
+CAUTION_IF_REPLACED, CAUTION_IF_LEFT = 5.0, 2.0
+"""Where a total hangs on it, the figure that the run takes to be right is wrong about so many times
+as often as its odds say: businesses are odd in more ways than a model learns from its sample."""
 
 
 class Stakes(NamedTuple):
@@ -69,8 +72,11 @@ def _of_doubts(doubts: pd.DataFrame, replaced: Flags) -> Stakes:
     probability = doubts["probability"].to_numpy(float)
     to_likely = (doubts["likely"] - doubts["value"]).to_numpy(float)
     chance = np.where(replaced, 1 - probability, probability)  # that the other figure is right
-    shift = chance * np.where(replaced, -to_likely, to_likely)
     error = np.where(replaced, doubts["error_if_corrected"], doubts["error_if_left"])
+    raised = chance * np.where(replaced, CAUTION_IF_REPLACED, CAUTION_IF_LEFT)
+    more = np.maximum(np.minimum(raised / (raised + 1 - chance), 0.5) - chance, 0)
+    chance, error = chance + more, error + more * np.abs(to_likely)
+    shift = chance * np.where(replaced, -to_likely, to_likely)
     variance = chance * (1 - chance) * to_likely**2 + np.maximum(error - np.abs(shift), 0) ** 2
     return Stakes(doubts["position"].to_numpy(int), *map(np.nan_to_num, (error, shift, variance)))
 

@@ -20,8 +20,15 @@ A 0 is a figure too: it is what a fund writes for its staff and wages.
 """
 COUNTS_TOO = 0.002
 """The chance that a column that looks like a count is money after all."""
+PADDED = 0.3
+"""The share of forms in too small a unit that are the true figures with 000 written after them."""
 EVERYTHING, TARGETS, SUMS, OUTSTANDING = range(4)
 """The sets of cells that are tried. Which columns are money is not known."""
+
+
+@step
+def is_far_out(work: Workspace) -> bool:
+    return bool(work.state[0]["jump"] + work.state[0]["leeway"] > FAR)
 
 
 @step
@@ -72,6 +79,21 @@ def _freedom(work: Workspace, parent: int, members: int, power: float, volume_lo
 
 
 @step
+def _by_last_digits(model: Model, work: Workspace, parent: int) -> float:
+    """The odds that the members' last digits give to a wrong unit, against a giant."""
+    by_chance, rounder = 1.0, True
+    for column in range(1, len(work.notes)):
+        about = model.columns[column]
+        if work.notes[column]["member"]:
+            keyed = np.rint(work.cells[parent, column]["value"] / about["unit"])
+            if keyed % 1000 != 0:
+                return 1 - PADDED
+            by_chance, rounder = min(by_chance, about["round"]), rounder and keyed % 10_000 == 0
+    # Figures that are round beyond the 000 are estimates, which giants give too.
+    return 1.0 if rounder else 1 - PADDED + PADDED / by_chance
+
+
+@step
 def _rescale(
     model: Model, work: Workspace, parent: int, power: float, share: float, volume: float
 ) -> None:
@@ -111,6 +133,8 @@ def _rescale(
         rate += model.rates[largest, UNIT_LARGE + (power < 1)]
         rate *= LONE if power > 1 and not zeros else 1
     work.readings[new]["prior"] += np.log(rate * share)
+    if power > 1 and not others:
+        work.readings[new]["reporting"] += np.log(_by_last_digits(model, work, parent))
     work.readings[new]["unwitnessed"] = not others
     weigh(model, work, new, False)
     about, lost = work.readings[new], volume - work.state[0]["volume"]
@@ -124,7 +148,7 @@ def _rescale(
 def try_units(model: Model, work: Workspace, parent: int) -> None:
     """Follows the weighing of `parent`, with notes."""
     state = work.state[0]
-    volume, jump = state["volume"], state["jump"]
+    volume, jump = state["volume"], state["jump"] + state["leeway"]
     for part in (NOW, EARLIER):
         for column in range(len(work.notes)):
             note, alone = work.notes[column], model.columns[column]["last_factor"]

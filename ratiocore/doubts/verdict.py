@@ -7,12 +7,11 @@ import numpy as np
 from ratiocore.arrays import Floats, Ints, Rows
 from ratiocore.doubts.choice import best_reading, fill_within_rules, give_up_cells, normalise
 from ratiocore.doubts.layout import Model, Workspace, fields, step
+from ratiocore.doubts.mattering import FLOOR, matters
 from ratiocore.doubts.readings import draft, rounded, weigh
 from ratiocore.doubts.slips import OTHER, PLACEHOLDER, SOUND
 from ratiocore.doubts.units import tidy_decimals
 
-FLOOR = 0.1
-"""A cell that is less likely to be wrong is no doubt."""
 SHOWN = 3
 """So many of a doubted record's readings are reported, and the record as it stands."""
 
@@ -91,7 +90,14 @@ def _report_cells(model: Model, work: Workspace, out: Verdicts, position: int, b
             continue
         value, in_best = work.cells[0, column]["value"], work.cells[best, column]["slip"] != SOUND
         cell = work.cells[best if in_best else likeliest, column]
-        if (probability < FLOOR and not in_best) or cell["value"] == value:
+        if cell["value"] == value:
+            continue
+        if_left, if_corrected = 0.0, 0.0
+        for reading in range(len(readings)):
+            other, share = work.cells[reading, column], readings[reading]["share"]
+            if_left += share * max(abs(other["value"] - value), other["spread"])
+            if_corrected += share * max(abs(other["value"] - cell["value"]), other["spread"])
+        if not (in_best or matters(model, work, column, probability, if_left)):
             continue
         if (
             not in_best
@@ -104,12 +110,7 @@ def _report_cells(model: Model, work: Workspace, out: Verdicts, position: int, b
         doubt["probability"] = min(probability, 1.0)
         doubt["correctable"] = in_best
         doubt["determined"] = not cell["guessed"]
-        doubt["error_if_left"] = doubt["error_if_corrected"] = 0.0
-        for reading in range(len(readings)):
-            other, share = work.cells[reading, column], readings[reading]["share"]
-            doubt["error_if_left"] += share * max(abs(other["value"] - value), other["spread"])
-            miss = max(abs(other["value"] - cell["value"]), other["spread"])
-            doubt["error_if_corrected"] += share * miss
+        doubt["error_if_left"], doubt["error_if_corrected"] = if_left, if_corrected
 
 
 @step
@@ -134,7 +135,7 @@ def _report_readings(work: Workspace, out: Verdicts, position: int) -> None:
         for other in range(len(readings)):
             if readings[other]["share"] > readings[reading]["share"]:
                 reading = other
-        if readings[reading]["share"] < FLOOR / 10:
+        if readings[reading]["share"] < FLOOR / 10 * np.exp(-work.state[0]["leeway"]):
             return
 
 

@@ -66,7 +66,7 @@ def test_there_are_ten_lines_worst_first_each_with_its_weight(amiss):
 def test_each_line_leads_to_its_own_records_or_domains(amiss, opened):
     page = opened(amiss[0].folder / "report.html", "#?review.search=x&edits.operation=x")
     for line, look, expected in [
-        (" wrong", "record", {"00222", "00033", "00034"}),
+        (" wrong", "record", {"00222", "00033", "00034", "00430"}),
         ("suspect", "record", {"00430"}),
         ("was corrected", "record", {"00011"}),
         ("by a decision", "record", {"00020"}),

@@ -59,7 +59,7 @@ def test_a_gaps_predictor_in_the_wrong_unit_does_not_inflate_it():
     frame.loc[19, "sales"] = 2_345_000
     result = impute(frame)
     assert result.completed.wages[19] == near(0.2 * 2345)
-    assert doubted(result) == first_calls(result) == {19}
+    assert doubted(result) == {19} <= first_calls(result, 2)  # beside the largest gap
 
 
 def test_last_periods_unit_error_does_not_inflate_a_gap():
@@ -84,7 +84,48 @@ def test_a_total_that_one_slip_inflates_is_expected_to_be_off_by_that_much(times
     assert worst_share(result) == near(
         result.completed.wages.sum() / clean.completed.wages.sum() - 1
     )
-    assert worst_share(clean) < 0.001
+    assert worst_share(clean) < 0.005
+
+
+def test_an_unlikely_slip_is_a_doubt_if_a_total_hangs_on_it():
+    census = make_census(2000)
+    census.loc[census.id == "00000754", "salary"] *= 10  # 5 % of the total
+    result = ratiocore.impute(census, "id", list(LEVELS.values()), targets=PREDICTORS)
+    unlikely = result.doubts.query("probability < 0.1")
+    assert unlikely[["id", "column"]].to_numpy().tolist() == [["00000754", "salary"]]
+    assert "00000754" in first_calls(result, 10)
+    assert worst_share(result) > 0.05 * unlikely.probability.item()
+
+
+def with_a_giant(sales, costs, off=0):
+    """Only money is known, and record 0 stands beside the largest of a Pareto tail."""
+    rng = np.random.default_rng(3)
+    frame = pd.DataFrame({"sales": np.round(1000 * (1 + rng.pareto(1.1, 5000)))})
+    frame["costs"] = np.round(frame.sales * rng.uniform(0.7, 0.95, 5000))
+    frame["profit"] = frame.sales - frame.costs
+    frame.loc[0] = sales, costs, sales - costs + off
+    return ratiocore.impute(
+        frame.reset_index(names="id"),
+        "id",
+        targets={"sales": ["costs"], "costs": ["sales"], "profit": ["sales"]},
+        balance=[{"parts": ["costs", "profit"], "total": "sales"}],
+        errors=CORRECT,
+    )
+
+
+def test_a_giant_that_may_be_in_the_wrong_unit_heads_the_calls_and_its_zeros_tell():
+    plain, padded = with_a_giant(4_217_356, 3_508_912), with_a_giant(4_217_000, 3_509_000)
+    assert first_calls(plain) == first_calls(padded) == {0}
+    assert 0 < worst_share(plain) < 0.01 < worst_share(padded)
+    assert padded.completed.sales[0] == 4_217_000
+
+
+def test_a_giant_whose_sum_is_off_is_mended_but_not_divided():
+    result = with_a_giant(4_217_123_456, 3_509_654_321, off=1)
+    assert result.completed.sales[0] == pytest.approx(4_217_123_456, abs=1)
+    assert result.inconsistencies.empty
+    assert first_calls(result) == {0}
+    assert worst_share(result) > 0.01
 
 
 @pytest.mark.parametrize("times", [10, 0.1])
@@ -104,7 +145,7 @@ def test_placeholders_neither_donate_nor_predict(count):
         near(0.2),
         near(imputed(impute(pairs()))),
     )
-    assert doubted(result) == first_calls(result, count) == set(range(count))
+    assert doubted(result) == set(range(count)) <= first_calls(result, count + 1)
 
 
 @pytest.mark.parametrize(("times", "spread", "named"), [(0.1, 0.1, True), (1 / 3000, 1.0, False)])

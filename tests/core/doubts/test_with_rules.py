@@ -121,6 +121,16 @@ def test_readings_and_expected_errors_are_those_of_one_posterior(forms, doubt_fo
     assert np.allclose(cells.error_if_corrected, 40_000 * (1 - cells.probability), rtol=0.05)
 
 
+@pytest.mark.parametrize("off", [114, -386])
+def test_a_unit_error_is_found_in_a_form_that_is_in_the_wrong_unit(forms, doubt_forms, off):
+    frame = forms()
+    true = frame.loc[0, ITEMS].astype(float)
+    frame.loc[0, ITEMS] = true * 999
+    frame.loc[0, "costs"] = 1000 * (frame.costs[0] + off) + 114
+    cells = doubt_forms(frame).cells.query("row == 0 and correctable").set_index("column")
+    assert cells.likely["sales"] == pytest.approx(true["sales"], rel=0.01)
+
+
 def spoilt(true, seed):
     rng = np.random.default_rng(seed)
     values = true[ITEMS].to_numpy()
