@@ -15,6 +15,9 @@ PRIOR_RECORDS = 8.0
 BANDS, POOLED_RECORDS = 3, 300.0
 """Small, middling and large businesses each have a shape, which leans on that of all."""
 FOR_TAIL = 100
+MOST_GIANTS, SLOWEST = 2.0, 0.8
+"""The tail of sizes is at most so many times a Pareto tail that falls at this pace. Without that
+limit, forms in the wrong unit would vouch for each other as giants."""
 ITERATIONS, HASTE = 60, 1.8
 """EM's steps are short, and are taken to this power."""
 
@@ -75,12 +78,12 @@ def _mixtures(counts: Floats) -> Floats:
     return np.asarray(np.einsum("fc,cp->fp", weights, _COMPONENTS))
 
 
-def _pareto_tail(counts: Floats) -> Floats:
-    """The density beyond the 98th percentile, if it falls on as it does from the 90th."""
+def _pareto_tail(counts: Floats, pace: float = 1.0) -> Floats:
+    """The density beyond the 98th percentile, if it falls at `pace` times that from the 90th."""
     if counts.sum() < FOR_TAIL:
         return np.zeros(len(_AT))
     start, end = np.interp([0.9, 0.98], counts.cumsum() / counts.sum(), _AT + _WIDTHS / 2)
-    slope = np.log(5) / max(end - start, 0.1)
+    slope = pace * np.log(5) / max(end - start, 0.1)
     return np.asarray(0.02 * slope * np.exp(-slope * abs(_AT - end)) * (end < _AT))
 
 
@@ -91,6 +94,9 @@ def fit_shapes(counts: Floats, of_size: Flags) -> Floats:
     """
     records = counts.sum(axis=2, keepdims=True)
     fitted = _mixtures(counts.reshape(-1, len(_AT))).reshape(counts.shape)
+    for factor in np.flatnonzero(of_size):
+        most = MOST_GIANTS * _pareto_tail(counts[factor].sum(axis=0), SLOWEST)
+        np.minimum(fitted[factor], records[factor] * most, out=fitted[factor], where=most > 0)
     pooled = fitted.sum(axis=1, keepdims=True) + PRIOR_RECORDS * _STUDENT
     pooled /= records.sum(axis=1, keepdims=True) + PRIOR_RECORDS
     own = (fitted + POOLED_RECORDS * pooled) / (records + POOLED_RECORDS)
