@@ -171,6 +171,7 @@ def log_density(model: Model, work: Workspace, reading: int, take_notes: bool) -
         state["jump"] = 0.0
         for note in notes:
             note["misfit"], note["sharpest"], note["echo_spread"] = 0.0, -1.5, np.inf
+            note["densities"] = 0
     for rank in range(1, len(cells)):
         column = model.columns[rank]["in_order"]
         value, about, note = cells[column]["value"], model.columns[column], notes[column]
@@ -233,6 +234,7 @@ def log_density(model: Model, work: Workspace, reading: int, take_notes: bool) -
             note["misfit"] += max(signs["positive"] - sign, 0.0) * (value < 0)
             for other in (column, factor["parent"], factor["plus"], factor["minus"]):
                 notes[other]["misfit"] += misfit
+                notes[other]["densities"] += 1
                 peak = curve["peak"] + log_sharpness
                 notes[other]["sharpest"] = max(notes[other]["sharpest"], peak)
             parent = notes[factor["parent"]]

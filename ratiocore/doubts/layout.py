@@ -86,7 +86,7 @@ unwitnessed              it rescales every amount, so that only the record's siz
 """
 NOTE = fields(
     floats="trust misfit sharpest centre spread echo echo_spread excess placeholder leeway",
-    ints="repeats",
+    ints="repeats densities",
     flags="locked gap checked held deduces member repeats_odd",
 )
 """What the search notes of a cell of the record in hand.
@@ -94,7 +94,7 @@ NOTE = fields(
 centre, spread      its logarithm as its predictor suggests it
 echo, echo_spread   the same, as suggested by the cell that it predicts most closely
 misfit              how far the log densities that involve it lie below ordinary ones
-sharpest            the highest peak among those densities
+densities, sharpest the number of those densities, and the highest peak among them
 trust               its weight as a predictor, which falls with its misfit
 leeway              how much less likely, in logarithms, a slip in it may be and still matter
 repeats             the cell that it all but equals through a sum, or -1

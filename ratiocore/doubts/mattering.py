@@ -14,6 +14,8 @@ NOTABLE = 1e-4
 LARGE = float(np.log(NOTABLE / FLOOR))
 """The log share of the total from which that can be so."""
 MOST_LEEWAY = float(np.log(100))
+FEW_DENSITIES, USUAL_MISFIT = 8, 0.6
+"""A cell that predicts more items than a few gathers up to so much misfit from each sound one."""
 
 
 @step
@@ -41,7 +43,9 @@ def note_leeway(model: Model, work: Workspace) -> None:
 @step
 def is_odd(model: Model, work: Workspace, column: int, misfit: float) -> bool:
     """Whether a cell fits so ill that a slip in it may matter."""
-    return bool(misfit + work.notes[column]["leeway"] > model.columns[column]["alarm"])
+    note = work.notes[column]
+    misfit -= USUAL_MISFIT * max(note["densities"] - FEW_DENSITIES, 0)
+    return bool(misfit + note["leeway"] > model.columns[column]["alarm"])
 
 
 @step

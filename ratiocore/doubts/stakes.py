@@ -10,6 +10,7 @@ import pyarrow as pa
 from ratiocore.arrays import Flags, Floats, Ints
 from ratiocore.census.beliefs import screened
 from ratiocore.census.records import Census
+from ratiocore.compiled import kernel
 from ratiocore.doubts.correcting import operations
 from ratiocore.names import REPLACING
 from ratiocore.settings.plan import Plan
@@ -105,6 +106,17 @@ def _of_gaps(positions: Ints, cells: pa.Table, typical: float) -> Stakes:
     return Stakes(positions, MEAN_OF_ABSOLUTE * deviation + shift, shift, deviation**2)
 
 
+@kernel
+def _zero_the_gaps(values: Floats) -> int:
+    """Counts the other values."""
+    given = 0
+    for i in range(len(values)):
+        known = not np.isnan(values[i])
+        values[i] = values[i] if known else 0.0
+        given += known
+    return given
+
+
 def stakes_of(
     census: Census,
     plan: Plan,
@@ -122,8 +134,7 @@ def stakes_of(
     if cells:
         delivered[cells[0]] = cells[1]["value"].to_numpy()
         wrong.append(_through_predictors(doubts, *cells))
-    given = np.count_nonzero(~np.isnan(delivered))
-    np.nan_to_num(delivered, copy=False)
+    given = _zero_the_gaps(delivered)
     wrong = [each.times(census.weights_at(each.positions)) for each in wrong]
 
     weights = doubts[doubts["column"] == census.weight_name]
