@@ -17,6 +17,7 @@ USUAL_PORT = 4200
 STARTUP_SECONDS = 180
 SHUTDOWN_SECONDS = 10
 
+LOG = "ratioflow.log"
 DATABASE = "ratioflow.db"
 """Our server's own. It would migrate the user's prefect.db, which their Prefect could not read."""
 
@@ -28,7 +29,7 @@ def prefect_home() -> Path:
     home = Path(get_current_settings().home).absolute()
     try:
         home.mkdir(mode=0o700, parents=True, exist_ok=True)
-        (home / "ratioflow.log").touch()
+        (home / LOG).touch()
     except OSError as error:
         raise OSError(
             f"Prefect's folder {home} cannot be written: {error.strerror}. Name another in "
@@ -78,7 +79,7 @@ class Server:
                 httpx.get(f"{self.url}/health", timeout=STARTUP_SECONDS, trust_env=False)
             except httpx.HTTPError:
                 raise ConnectionError(
-                    f"Prefect's server did not start. Its log is {prefect_home()}/ratioflow.log."
+                    f"Prefect's server did not start. Its log is {prefect_home()}/{LOG}."
                 ) from None
             return
         try:
@@ -113,8 +114,8 @@ def _listen(port: int | None) -> socket.socket:
         raise InputError(f"Port {port}: {error.strerror}. Choose another with --port.") from None
 
 
-def _launch(port: int | None, password: str, lasting: bool) -> Server:
-    home, listener = prefect_home(), _listen(port)
+def _launch(home: Path, port: int | None, password: str, lasting: bool) -> Server:
+    listener = _listen(port)
     origin = f"http://{LOOPBACK}:{listener.getsockname()[1]}"
     database = f"sqlite+aiosqlite:///{DATABASE}"  # relative, as a URL cannot hold every path
     settings = {
@@ -130,11 +131,12 @@ def _launch(port: int | None, password: str, lasting: bool) -> Server:
         "PREFECT_SERVER_UI_SHOW_PROMOTIONAL_CONTENT": "false",
         "PREFECT_SERVER_UI_STATIC_DIRECTORY": str(home / "ratioflow-ui"),
         "PREFECT_SERVER_REGISTER_BLOCKS_ON_START": str(lasting),
+        "PREFECT_SERVER_MEMOIZE_BLOCK_AUTO_REGISTRATION": str(lasting),  # it imports every plug-in
         "PREFECT_SERVER_SERVICES_TASK_RUN_RECORDER_BATCH_SIZE": "200",
         "PREFECT_SERVER_SERVICES_TASK_RUN_RECORDER_FLUSH_INTERVAL": "1",  # under 1 it spins
     }
     program = [sys.executable, "-P", str(Path(__file__).with_name("server_process.py"))]
-    with listener, (home / "ratioflow.log").open("ab") as log:
+    with listener, (home / LOG).open("ab") as log:
         process = subprocess.Popen(
             [*program, str(listener.fileno()), "lasting" if lasting else "brief"],
             cwd=home,
@@ -148,10 +150,33 @@ def _launch(port: int | None, password: str, lasting: bool) -> Server:
     return Server(f"{origin}/api", process)
 
 
+def _head_start(password: str) -> tuple[Path | None, Server | None]:
+    """Prefect takes a second to import and tell us its settings. A server that has run in the
+    likely home before starts meanwhile."""
+    home = Path(os.environ.get("PREFECT_HOME", "~/.prefect")).expanduser().absolute()
+    if (
+        "prefect" in sys.modules
+        or os.environ.get("PREFECT_API_URL")
+        or not os.access(home / LOG, os.W_OK)
+    ):
+        return None, None
+    return home, _launch(home, 0, password, lasting=False)
+
+
+def _own_or_none(port: int | None, secret: str, lasting: bool) -> Server | None:
+    """None if the user has a server."""
+    guessed_home, early = (None, None) if lasting else _head_start(secret)
+    home = None if users_server() else prefect_home()
+    if early and home == guessed_home:
+        return early
+    if early and early.process:
+        early.process.kill()
+        early.stop()
+    return _launch(home, port, secret, lasting) if home else None
+
+
 @contextmanager
-def _own_server(port: int | None, password: str | None) -> Iterator[Server]:
-    secret = password or f"ratioflow:{secrets.token_urlsafe(24)}"
-    server = _launch(port, secret, lasting=password is not None)
+def _using(server: Server, secret: str) -> Iterator[Server]:
     unproxied = [os.environ.get("no_proxy", os.environ.get("NO_PROXY")), LOOPBACK]
     client = {"PREFECT_API_URL": server.url, "PREFECT_API_AUTH_STRING": secret}
     try:
@@ -167,8 +192,9 @@ def _own_server(port: int | None, password: str | None) -> Iterator[Server]:
 @contextmanager
 def prefect_server(port: int | None = 0, password: str | None = None) -> Iterator[Server]:
     """Use the user's server, or start one on loopback. One with a `password` has the UI."""
-    url = users_server()
-    with nullcontext(Server(url)) if url else _own_server(port, password) as server:
+    secret = password or f"ratioflow:{secrets.token_urlsafe(24)}"
+    own = _own_or_none(port, secret, lasting=password is not None)
+    with _using(own, secret) if own else nullcontext(Server(users_server() or "")) as server:
         try:
             yield server
         finally:  # the states of tasks, and the logs, are sent in the background

@@ -6,7 +6,7 @@ import logging
 import os
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import asdict
 from typing import TYPE_CHECKING, Any
 
@@ -17,7 +17,7 @@ from ratiocore.wording import count
 from ratioflow import run_summary
 from ratioflow.audit.store.runs import Run
 from ratioflow.flows.progress import PUBLISHED_SO_FAR, say
-from ratioflow.flows.server import DATABASE, prefect_home, prefect_server, users_server
+from ratioflow.flows.server import DATABASE, prefect_home, prefect_server
 from ratioflow.terminal import Printer, print_json, short
 
 if TYPE_CHECKING:
@@ -47,12 +47,12 @@ def call(module: str, flow: str, **parameters: Any) -> "Outcome":
     logging.raiseExceptions = False  # a task that outlives Ctrl-C logs to a handler that is closed
     for setting, value in QUIET_AND_PROMPT.items():
         os.environ.setdefault(setting, value)
-    with _importing():
-        joining = users_server()
-    if not joining:
-        first = not (prefect_home() / DATABASE).exists()
-        say("Starting a Prefect server" + (", and making its database" if first else ""))
-    with prefect_server() as server:
+    with ExitStack() as stack:
+        with _importing():
+            server = stack.enter_context(prefect_server())
+        if server.process:
+            first = not (prefect_home() / DATABASE).exists()
+            say("Starting a Prefect server" + (", and making its database" if first else ""))
         with _importing():
             function = getattr(importlib.import_module(f".flows.{module}", __package__), flow)
         # Great Expectations takes seconds to import; meanwhile the server starts and DuckDB reads.
