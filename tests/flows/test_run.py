@@ -100,7 +100,7 @@ def test_ordinary_faults_are_warnings_with_their_lines(ran):
 
 def test_the_summary_names_what_needs_attention(ran):
     assert "2 domains have over 30% of the total imputed: 3:01›022, 3:019" in ran.err
-    assert "3 reported values are probably wrong" in ran.err
+    assert "may be wrong (3 more likely than not)" in ran.err
     sales = ran.json["targets"][0]
     assert [sales[key] for key in ("reported", "imputed", "borrowed", "unfilled")] == [
         360,
@@ -188,7 +188,8 @@ def test_last_period_may_be_a_run_whose_imputed_values_are_not_used(
     frame.loc[399, "id"] = "new"
     rules = RULES.replace('by = ["', 'by = ["previous.sales/expenditure", "previous.sales", "', 1)
     if export is not None:
-        ratioflow("export", ran.folder, "--to", previous := tmp_path / "previous.csv", *export)
+        previous = tmp_path / "previous.csv"
+        ratioflow("export", ran.folder, "--to", previous, "--accept", "a test", *export)
         earlier, targets = pd.read_csv(previous, dtype={"id": str}), {"sales": ["previous.sales"]}
         result = ratiocore.impute(frame, "id", targets=targets, previous=earlier)
         assert list(result.imputations.dropna(subset="value").id) == ["00002"]
@@ -206,7 +207,7 @@ def test_with_design_weights_a_suspects_share_is_of_the_weighted_total(ratioflow
     frame = census().assign(weight=100, sales=lambda f: f.sales.fillna(f.expenditure * 2))
     frame.loc[1, "sales"] *= 1000
     ran = ratioflow("run", write_project(tmp_path, frame, extract='weight = "weight"'))
-    shown = re.search(r"([\d.]+)% of sales +1 reported value", ran.err)
+    shown = re.search(r"([\d.]+)% of sales +\d+ reported value", ran.err)
     excess = 0.999 * frame.sales[1]
     assert float(shown[1]) == pytest.approx(100 * excess / (frame.sales.sum() - excess), rel=0.01)
 
