@@ -5,14 +5,12 @@ do.
 """
 # mypy: disable-error-code="misc, no-untyped-call, untyped-decorator"
 
-from typing import Any, TypeVar
+from typing import Any
 
 from numba.core import cgutils, types
 from numba.core.imputils import impl_ret_borrowed
 from numba.core.typing.templates import AttributeTemplate
 from numba.extending import infer_getattr, intrinsic, lower_getattr_generic, models, register_model
-
-Bundle = TypeVar("Bundle")
 
 
 class Reference(types.Type):

@@ -45,7 +45,7 @@ def _group_by_block(order: Ints, block: Ints, keys: Keys, census: tuple[Ints, In
 
 @kernel
 def scatter(values: Floats, positions: Ints, out: Floats) -> None:
-    """`out[positions] = values`, in half of NumPy's time."""
+    """`out[positions] = values`, without NumPy's check of each position."""
     for i in range(len(values)):
         out[np.uint64(positions[i])] = values[i]
 

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from ratiocore.arrays import Floats, Ints, Rows
+from ratiocore.arrays import Flags, Floats, Ints, Rows
 from ratiocore.census.donors import pair_of
 from ratiocore.census.medians import nearest_median
 from ratiocore.census.records import Census
@@ -51,6 +51,11 @@ def _run(loop: Callable[..., None], census: Census, domains: Ints, fits: Rows) -
     of_level[places] = fits
     _visit(loop, census.walk(level, places), of_level)
     return of_level[places]
+
+
+def has_few_ratios(fits: Rows) -> Flags:
+    """Those whose median is held against a coarser domain's, and so rests on other records too."""
+    return np.asarray((fits["nonzero_donors"] > 0) & (fits["nonzero_donors"] < FEW_NONZERO))
 
 
 def _coarser_medians(census: Census, level: Level, pair: Pair) -> Floats:
@@ -127,7 +132,7 @@ class Ratio(Method):
                 guarded=self.ratio.guarded,
             )
             fits[:] = _run(loop, census, domains, fits)
-            shaky = (fits["nonzero_donors"] > 0) & (fits["nonzero_donors"] < FEW_NONZERO)
+            shaky = has_few_ratios(fits)
             shaky &= fits["donors"] >= self.ratio.donors_needed(level)
             if self.ratio.guarded and shaky.any() and level.name != ALL:
                 coarser = _coarser_medians(census, level, pair)[domains - level.first]

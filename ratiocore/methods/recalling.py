@@ -18,8 +18,9 @@ from ratiocore.census.beliefs import screened
 from ratiocore.census.donors import barred_in
 from ratiocore.census.records import Census
 from ratiocore.compiled import on_all_cores, source_checksum
-from ratiocore.estimators.fits import FEW_NONZERO, FIT, Status, blank_fits
+from ratiocore.estimators.fits import FIT, Status, blank_fits
 from ratiocore.methods.fitting import ConfiguredTarget, Recalled, TargetFits
+from ratiocore.methods.ratio import has_few_ratios
 
 
 def _block_checksums(census: Census, column: str) -> list[bytes]:
@@ -70,8 +71,7 @@ def fit_checksums(targets: Sequence[ConfiguredTarget]) -> dict[str, pa.Array]:
 def fits_to_keep(fitted: TargetFits, checksums: pa.Array) -> pa.Table:
     """Not those that failed, nor those of so few donors that a coarser domain has a say."""
     fits = fitted.fits
-    few = (fits["nonzero_donors"] > 0) & (fits["nonzero_donors"] < FEW_NONZERO)
-    kept = np.flatnonzero(~(few | (fits["status"] >= Status.FAILED)).any(axis=0))
+    kept = np.flatnonzero(~(has_few_ratios(fits) | (fits["status"] >= Status.FAILED)).any(axis=0))
     by_domain = np.ascontiguousarray(fits).view(f"V{FIT.itemsize}").T[kept]
     packed = pa.array([own.tobytes() for own in by_domain], pa.binary())
     return pa.table({"checksum": checksums.take(kept), "fits": packed})
