@@ -12,8 +12,12 @@ from functools import partial
 from pathlib import Path
 from xml.etree import ElementTree
 
+from ratioflow.intake.sources.shown import both, code_format, formatted
+from ratioflow.intake.sources.xlsb import with_codes_shown, xlsb_code_styles
+
 UNCALCULATED = "#UNCALCULATED!"
 
+SHEET = re.compile(r"xl/worksheets/(.*\.xml|sheet[^/]*\.bin)|content\.xml")
 XLSX = re.compile(
     rb"<(?P<ns>\w+:|)c\b(?P<attributes>[^>]*)>\s*<(?P=ns)f\b[^>]*(?:/>|>[^<]*</(?P=ns)f>)\s*"
     rb"(?P<empty><(?P=ns)v ?/>|<(?P=ns)v>(?P<zero>0)?</(?P=ns)v>)?\s*</(?P=ns)c>"
@@ -33,14 +37,16 @@ VALUELESS_ODS = re.compile(
     rb'<table:table-cell(?![^>]* office:(?:\w+-)?value="[^"])(?P<attributes>[^>]*)(?<!/)>'
     rb"(?=\s*<text:p)"
 )
-WHOLE_XLSX = re.compile(
-    rb'<(?P<ns>\w+:|)c(?P<attributes>(?: (?:r="\w+"|t="n"|s="(?P<style>\d+)"))+)>'
-    rb"(?:<(?P=ns)f\b[^>]*(?:/>|>[^<]*</(?P=ns)f>))?"
-    rb"<(?P=ns)v>(?P<digits>\d+)(?:\.0)?</(?P=ns)v></(?P=ns)c>"
+NUMBER_XLSX = re.compile(
+    rb'<(?P<ns>\w+:|)c(?![^>]*\st="(?!n"))(?P<attributes>(?:[^>]*\ss="(?P<style>\d+)")?[^>]*)>\s*'
+    rb"(?:<(?P=ns)f\b[^>]*(?:/>|>[^<]*</(?P=ns)f>)\s*)?"
+    rb"<(?P=ns)v>(?P<number>\d+(?:\.\d*)?(?:[eE][+-]?\d+)?)</(?P=ns)v>\s*</(?P=ns)c>"
 )
-PADDED_ODS = re.compile(
-    rb'<table:table-cell(?P<attributes>[^>]* office:value="(?P<digits>\d+)"[^>]*)>'
-    rb"(?=\s*<text:p>0+(?P=digits)</text:p>)"
+NUMBER_ODS = re.compile(
+    rb'<table:table-cell(?P<attributes>[^>]* office:value="(?P<number>\d+(?:\.\d+)?)"[^>]*)(?<!/)>'
+    rb"(?=\s*(?:<office:annotation\b(?>.*?</office:annotation>)\s*)?"
+    rb"<text:p>(?P<shown>[^<\"]+)(?:<text:s/>)?</text:p>)",
+    re.DOTALL,
 )
 
 
@@ -50,19 +56,21 @@ def revealed(path: Path) -> io.BytesIO | None:
         names, changed = book.namelist(), {}
         # XlsxWriter saves 0 for every result, and asks for a calculation on opening.
         stale = "xl/workbook.xml" in names and b'fullCalcOnLoad="1"' in book.read("xl/workbook.xml")
-        widths = _padded_styles(book.read("xl/styles.xml")) if "xl/styles.xml" in names else {}
-        for part in filter(re.compile(r"xl/worksheets/.*\.xml|content\.xml").fullmatch, names):
+        styles = _code_styles(book)
+        for part in filter(SHEET.fullmatch, names):
             xml = book.read(part)
             if part == "content.xml":
-                mended = PADDED_ODS.sub(_ods_as_text, VALUELESS_ODS.sub(_ods_as_text, xml))
+                mended = _ods_codes_shown(VALUELESS_ODS.sub(_ods_as_text, xml))
                 if b"table:formula=" in xml:
                     mended = ODS.sub(_ods_cell, mended)
+            elif part.endswith(".bin"):
+                mended = with_codes_shown(xml, styles) if styles else xml
             else:
                 mended = UNUSUAL_XLSX.sub(_usual_xlsx, xml)
                 if b"<f" in xml or b":f>" in xml:
                     mended = XLSX.sub(partial(_xlsx_cell, stale), mended)
-                if widths:
-                    mended = WHOLE_XLSX.sub(partial(_padded_xlsx, widths), mended)
+                if styles:
+                    mended = NUMBER_XLSX.sub(partial(_xlsx_code_shown, styles), mended)
             if mended != xml:
                 changed[part] = mended
         if not changed:
@@ -74,23 +82,49 @@ def revealed(path: Path) -> io.BytesIO | None:
     return copy
 
 
-def _padded_styles(xml: bytes) -> dict[int, int]:
-    """The width of each style whose format is all zeros, such as 0000."""
-    styles = ElementTree.fromstring(xml)
-    widths = {
-        form.get("numFmtId"): len(zeros[1])
+def _code_styles(book: zipfile.ZipFile) -> dict[int, re.Match[str]]:
+    """The styles that show codes, by their number."""
+    if "xl/styles.bin" in book.namelist():
+        return xlsb_code_styles(book.read("xl/styles.bin"))
+    if "xl/styles.xml" not in book.namelist():
+        return {}
+    styles = ElementTree.fromstring(book.read("xl/styles.xml"))
+    formats = {
+        form.get("numFmtId"): code_format(form.get("formatCode", ""))
         for form in styles.iterfind("{*}numFmts/{*}numFmt")
-        if (zeros := re.fullmatch(r"(00+)(;.*)?", form.get("formatCode", "")))
     }
     used = (style.get("numFmtId") for style in styles.iterfind("{*}cellXfs/{*}xf"))
-    return {n: widths[form] for n, form in enumerate(used) if form in widths}
+    return {n: form for n, key in enumerate(used) if (form := formats.get(key))}
 
 
-def _padded_xlsx(widths: dict[int, int], cell: re.Match[bytes]) -> bytes:
-    width = widths.get(int(cell["style"] or 0), 0)
-    if len(cell["digits"]) >= width:
-        return cell[0]
-    return _xlsx_text(cell["attributes"], cell["digits"].zfill(width))
+def _xlsx_code_shown(styles: dict[int, re.Match[str]], cell: re.Match[bytes]) -> bytes:
+    form = styles.get(int(cell["style"] or 0))
+    text = formatted(float(cell["number"]), form) if form else None
+    return _xlsx_text(cell["attributes"], text.encode()) if text else cell[0]
+
+
+def _ods_codes_shown(xml: bytes) -> bytes:
+    """A cell holds what it shows. Where one shows 01.10, another's 47.10 is a code too."""
+
+    def shape(cell: re.Match[bytes]) -> bytes:
+        return re.sub(rb"\d+", b"0", cell["shown"].strip())
+
+    def mended(cell: re.Match[bytes]) -> bytes:
+        shown = cell["shown"].strip()
+        if shape(cell) not in shapes or shown == cell["number"] or not _shows_all(cell):
+            return cell[0]
+        text = both(float(cell["number"]), shown.decode()).encode()
+        return b'%s office:string-value="%s">' % (_ods_text_cell(cell), text)
+
+    padded = re.compile(rb"\D*0\d")
+    shapes = {shape(cell) for cell in NUMBER_ODS.finditer(xml) if padded.match(cell["shown"])}
+    return NUMBER_ODS.sub(mended, xml) if shapes else xml
+
+
+def _shows_all(cell: re.Match[bytes]) -> bool:
+    """Whether the format has not rounded the number."""
+    shown, number = (re.sub(rb"\D", b"", cell[key]).strip(b"0") for key in ("shown", "number"))
+    return shown == number
 
 
 def _xlsx_text(attributes: bytes, text: bytes) -> bytes:
@@ -122,12 +156,17 @@ def _has_text(xml: bytes) -> bool:
     return bool(re.sub(rb"<[^>]*>", b"", xml).strip())
 
 
+def _ods_text_cell(cell: re.Match[bytes]) -> bytes:
+    """The cell's tag with no value, and left open."""
+    attributes = re.sub(rb' office:[\w-]*value[\w-]*="[^"]*"', b"", cell["attributes"])
+    return b'<table:table-cell%s office:value-type="string"' % attributes
+
+
 def _ods_as_text(cell: re.Match[bytes]) -> bytes:
     """The cell as the text that it shows."""
-    attributes = re.sub(rb' office:[\w-]*value[\w-]*="[^"]*"', b"", cell["attributes"])
     if b'value-type="string"' in cell[0] and b"string-value" not in cell[0]:
         return cell[0]
-    return b'<table:table-cell%s office:value-type="string">' % attributes
+    return _ods_text_cell(cell) + b">"
 
 
 def _xlsx_cell(stale: bool, cell: re.Match[bytes]) -> bytes:
@@ -136,8 +175,7 @@ def _xlsx_cell(stale: bool, cell: re.Match[bytes]) -> bytes:
 
 
 def _ods_cell(cell: re.Match[bytes]) -> bytes:
-    attributes = re.sub(rb' office:[\w-]*value[\w-]*="[^"]*"', b"", cell["attributes"])
-    text = b'<table:table-cell%s office:value-type="string"' % attributes
+    text = _ods_text_cell(cell)
     if cell["empty"] and b"value-type=" not in cell["attributes"]:
         return b'%s office:string-value="%s"/>' % (text, UNCALCULATED.encode())
     failed = cell["error"] or (not cell["empty"] and b'value-type="error"' in cell["attributes"])

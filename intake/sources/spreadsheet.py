@@ -2,6 +2,7 @@
 
 import fnmatch
 import re
+import struct
 import zipfile
 import zlib
 from collections.abc import Sequence
@@ -23,6 +24,7 @@ from python_calamine import (
 from ratiocore.errors import InputError, some, suggestion
 from ratioflow.intake.sources.cells import UNCALCULATED, revealed
 from ratioflow.intake.sources.headers import check_header, find_header, no_header
+from ratioflow.intake.sources.shown import number_in, shown_in
 from ratioflow.intake.sources.table import (
     HEADER_WITHIN,
     Column,
@@ -35,7 +37,7 @@ from ratioflow.intake.sources.table import (
     is_blank,
     key,
 )
-from ratioflow.intake.sources.xls import BadXlsError, revealed_xls
+from ratioflow.intake.sources.xls import BadXlsError, revealed_xls, show_xls_codes
 
 MOST_UNPACKED = 2**30
 MOST_CELLS = 50_000_000
@@ -49,9 +51,11 @@ def read_spreadsheet(path: Path, reading: Reading) -> Table:
         mended = revealed(path) if zipped else revealed_xls(path)
         with path.open("rb") as file, CalamineWorkbook.from_filelike(mended or file) as book:
             sheet, at = _sheet(path, book, reading)
-    except (CalamineError, BadXlsError, ParseError, zipfile.BadZipFile, zlib.error):
+        rows = sheet.to_python(preserve_errors=True)
+        if not zipped:
+            show_xls_codes(path, sheet.name, rows, sheet.start or (0, 0))
+    except (CalamineError, BadXlsError, ParseError, struct.error, zipfile.BadZipFile, zlib.error):
         raise _unread(path) from None
-    rows = sheet.to_python(preserve_errors=True)
     below = [[*map(_text, row)] for row in rows[at + 1 : at + HEADER_WITHIN]]
     check_header(path, [*map(_text, rows[at])], below)
     kept = [n for n in range(at + 1, len(rows)) if not is_blank([str(cell) for cell in rows[n]])]
@@ -79,7 +83,7 @@ def _unread(path: Path) -> InputError:
     with path.open("rb") as file:
         start = file.read(2)
     advice = (
-        "Check that it is whole and has no password."
+        "Check that it is whole and has no password; or open it and save it again as .xlsx."
         if start in (b"PK", b"\xd0\xcf")  # a zip archive, or Microsoft's compound file
         else "It is something else under a workbook's ending. If it is delimited text, end its "
         "name in .csv; if it is HTML or XML, open it in a spreadsheet program and save it as .xlsx."
@@ -134,7 +138,7 @@ def _sheet(path: Path, book: CalamineWorkbook, reading: Reading) -> tuple[Calami
 def _text(cell: object) -> str:
     if isinstance(cell, CellError):
         return UNCALCULATED if cell.type == CellErrorType.GettingData else cell.value
-    return str(cell).removesuffix(".0") if isinstance(cell, float) else str(cell)
+    return str(cell).removesuffix(".0") if isinstance(cell, float) else shown_in(str(cell))
 
 
 def _write(header: Sequence[Any], rows: Sequence[Sequence[Any]], copy: Path) -> list[Column]:
@@ -148,6 +152,10 @@ def _write(header: Sequence[Any], rows: Sequence[Sequence[Any]], copy: Path) -> 
         numbers = [float(cell) if type(cell) in (int, float) else None for cell in cells]
         arrays[f"n{n}"] = pa.array(numbers, pa.float64())
         if arrays[f"n{n}"].null_count != cells.count(""):
+            numbers = [
+                number_in(c) if type(c) is str else x for c, x in zip(cells, numbers, strict=True)
+            ]
+            arrays[f"n{n}"] = pa.array(numbers, pa.float64())
             arrays[f"c{n}"] = pa.array([_text(cell) or None for cell in cells], pa.string())
             columns.append(Column(title, f"c{n}", number=f"n{n}"))
         elif all(x is None or (x.is_integer() and abs(x) < 1e15) for x in numbers):

@@ -148,17 +148,103 @@ def test_an_ods_cell_that_stores_no_value_is_its_text(load, tmp_path, stored):
     assert load(path="a.ods").column("sales") == [4, 777]
 
 
-def test_a_code_keeps_the_leading_zeros_that_its_format_shows(load, tmp_path):
+SHOWN = [
+    (111, "0000", "0111"),
+    (1101, "0000", "1101"),
+    (0, "00", "00"),
+    (12345, "0000", "12345"),
+    (111, "[$-409]0000_ ;\\-0", "0111"),
+    (600001, "000\\-0000", "060-0001"),
+    (111, '00"."00', "01.11"),
+    (12, '"A"000', "A012"),
+    (1234, '"A"000', "A1234"),
+    (1.1, "00.00", "01.10"),
+    (47.1, "00.00", "47.10"),
+    (6.5, "0000", "6.5"),
+    (-6, "0000", "-6"),
+    (4321, "#,##0.00", "4321"),
+]
+"""A number, its format, and its code."""
+
+
+def formatted_xlsx(path):
     book = openpyxl.Workbook()
-    for row in [NAMES, [1, 111, 4, 2, 7], [2, 1101, 6.5, 3, 8]]:
-        book.active.append(row)
-    for cell in ("B2", "B3", "C2", "C3"):
-        book.active[cell].number_format = "0000"
-    book.save(tmp_path / "a.xlsx")
-    assert load(path="a.xlsx").records == [("1", "0111", 4, 2), ("2", "1101", 6.5, 3)]
+    book.active.append(NAMES[:4])
+    for r, (number, form, _) in enumerate(SHOWN, 2):
+        book.active.append([r, number, number, 1])
+        book.active[f"B{r}"].number_format = book.active[f"C{r}"].number_format = form
+    book.save(path)
 
 
-def test_an_ods_code_keeps_the_leading_zeros_that_it_shows(load, tmp_path):
-    write(tmp_path / "a.ods", "odf", 6, other=111)
-    rewrite(tmp_path / "a.ods", b"<text:p>111<", b"<text:p>0111<")
-    assert load(path="a.ods").column("other") == ["1", "0111"]
+def formatted_xls(path):
+    book = xlwt.Workbook()
+    book.add_sheet("about").write(0, 0, "A census")
+    sheet = book.add_sheet("records")
+    for c, title in enumerate(NAMES[:4], 1):
+        sheet.write(2, c, title)
+    for r, (number, form, _) in enumerate(SHOWN, 3):
+        for c, cell in enumerate([r, number, number, 1], 1):
+            sheet.write(r, c, cell, xlwt.easyxf(num_format_str=form if c in (2, 3) else "General"))
+    book.save(path)
+
+
+def formatted_xlsb(path):
+    """No library writes formats to one, so these are the fewest records of [MS-XLSB] that do."""
+
+    def record(kind, body=b""):
+        return (
+            bytes([kind] if kind < 128 else [128 + kind % 128, kind // 128])
+            + bytes([len(body)])
+            + body
+        )
+
+    def text(value):
+        return struct.pack("<I", len(value)) + value.encode("utf-16-le")
+
+    def cell(column, style, value):
+        place = struct.pack("<II", column, style)
+        if isinstance(value, str):
+            return record(6, place + text(value))
+        if isinstance(value, int):
+            return record(2, place + struct.pack("<i", 4 * value + 2))
+        if value == 1.1:  # as Excel saves it: 110.0, in hundredths
+            return record(2, place + struct.pack("<I", 0x405B8001))
+        return record(5, place + struct.pack("<d", value))
+
+    count = len(SHOWN)
+    styles = record(615, struct.pack("<I", count))
+    for n, (_, form, _) in enumerate(SHOWN):
+        styles += record(44, struct.pack("<H", 164 + n) + text(form))
+    styles += record(47, bytes(16)) + record(617, struct.pack("<I", count + 1))
+    for form in [0, *range(164, 164 + count)]:
+        styles += record(47, struct.pack("<HH12x", 0, form))
+    sheet = record(148, struct.pack("<4I", 0, count, 0, 3)) + record(145)
+    rows = [NAMES[:4], *([r, x, x, 1] for r, (x, _, _) in enumerate(SHOWN))]
+    for r, row in enumerate(rows):
+        sheet += record(0, struct.pack("<I13x", r))
+        sheet += b"".join(cell(c, r * (c in (1, 2)), value) for c, value in enumerate(row))
+    with zipfile.ZipFile(path, "w") as book:
+        about = record(156, bytes(8) + text("rId1") + text("records"))
+        book.writestr("xl/workbook.bin", about + record(144) + record(132))
+        link = '<Relationship Id="rId1" Target="worksheets/sheet1.bin"/>'
+        book.writestr("xl/_rels/workbook.bin.rels", f"<Relationships>{link}</Relationships>")
+        book.writestr("xl/styles.bin", styles)
+        book.writestr("xl/worksheets/sheet1.bin", sheet + record(146))
+
+
+def formatted_ods(path):
+    rows = [[r, 1000 + r, 1000 + r, 1] for r in range(len(SHOWN))]
+    pd.DataFrame(rows, columns=NAMES[:4]).to_excel(path, index=False, engine="odf")
+    comment = "<office:annotation><text:p>checked</text:p></office:annotation>"
+    for r, (number, _, code) in enumerate(SHOWN):
+        shown = {6.5: "0007", -6: "-0006", 4321: "4,321.00"}.get(number, code)
+        cell = f'"{number}">{comment * (r == 0)}<text:p>{shown}<'
+        rewrite(path, f'"{1000 + r}"><text:p>{1000 + r}<'.encode(), cell.encode())
+
+
+@pytest.mark.parametrize("save", [formatted_xlsx, formatted_xls, formatted_xlsb, formatted_ods])
+def test_a_format_with_leading_zeros_makes_a_code_and_leaves_an_amount(load, tmp_path, save):
+    save(tmp_path / (name := save.__name__.replace("_", ".")))
+    loaded = load(path=name)
+    assert loaded.column("code") == [code for _, _, code in SHOWN]
+    assert loaded.column("sales") == [number for number, _, _ in SHOWN]
