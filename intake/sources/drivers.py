@@ -5,7 +5,7 @@ A driver's own errors can quote a record or the password, so none leaves this mo
 
 import importlib
 import re
-from collections.abc import Callable, Generator, Iterator
+from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from decimal import Decimal
@@ -20,6 +20,9 @@ from ratioflow.intake.config.passwords import HIDDEN, passwords_in
 from ratioflow.intake.database import name
 
 BATCH = 50_000
+NUMBERS = {int, float, Decimal}
+IS_NUMBER = "\0number"
+"""The name of each column of marks, which no database allows for one of its own."""
 LOGIN_REFUSED = re.compile(r"password|authenticat|login failed|denied|does not exist", re.I)
 """Trying again would not help, and might lock the account."""
 
@@ -30,6 +33,8 @@ class Database:
     url: str = field(repr=False)
     """As it was typed, with any password."""
     password: str | None = field(repr=False)
+    marks_numbers: bool = False
+    """Whether SQLAlchemy's columns are followed by as many that say which cells were numbers."""
 
     def batches(self) -> Generator[pa.RecordBatch, None, None]:
         """In one transaction, which is never committed. The first batch may be empty."""
@@ -65,11 +70,17 @@ class Database:
                     execution_options={"stream_results": True, "no_parameters": True},
                 )
                 names = list(result.keys())
-            yield pa.record_batch([pa.array([], pa.string())] * len(names), names)
+            yield self._batch(names, [()] * len(names))
             with self._asking(connection, sending=False):
                 for rows in result.partitions(BATCH):
-                    texts = ([*map(_text, column)] for column in zip(*rows, strict=True))
-                    yield pa.record_batch([pa.array(text, pa.string()) for text in texts], names)
+                    yield self._batch(names, [*zip(*rows, strict=True)])
+
+    def _batch(self, names: list[str], columns: Sequence[Sequence[object]]) -> pa.RecordBatch:
+        arrays = [pa.array([*map(_text, column)], pa.string()) for column in columns]
+        if not self.marks_numbers:
+            return pa.record_batch(arrays, names)
+        marks = [pa.array([type(x) in NUMBERS for x in column], pa.bool_()) for column in columns]
+        return pa.record_batch(arrays + marks, names + [IS_NUMBER] * len(names))
 
     def _engine(self) -> Any:
         import sqlalchemy

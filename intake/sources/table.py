@@ -23,7 +23,9 @@ HEADER_WITHIN = 100
 
 GAPS = ("", ".", "NA", "N/A", "#N/A", "<NA>", "NAN", "NULL")
 SPACE = " \t\r\n\u00a0\u2009\u202f\u3000"
-NUMERIC = re.compile(r"U?(TINY|SMALL|BIG|HUGE)INT|U?INTEGER|FLOAT|DOUBLE|DECIMAL\([\d, ]+\)")
+NUMERIC = re.compile(r"U?(TINY|SMALL|BIG|HUGE)INT|U?INTEGER|FLOAT|DOUBLE|DECIMAL(\([\d, ]+\))?")
+DIGITS = "DECIMAL"
+"""The type of a database's numbers that are kept as text, so that they lose no digit."""
 
 
 class Places(Protocol):
@@ -50,7 +52,7 @@ class Column:
     sql: str
     type: str = "VARCHAR"
     number: str | None = None
-    """Where a spreadsheet's column mixes text and numbers: the numbers, as DOUBLE."""
+    """Where a column mixes text and numbers: the numbers, as DOUBLE."""
     bits: int | None = None
     """The significant bits of a float that the file keeps shorter than `type`."""
     labels: Mapping[float, str] = field(default_factory=dict)
