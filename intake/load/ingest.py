@@ -71,8 +71,6 @@ def ingest(
         )
         tables = [open_table(file, reading) for file in files]
         if not files:
-            # SQL writes numbers with a point. `decimal` may still hold for last period's file.
-            source = source.model_copy(update={"decimal": "."})
             tables = [read_query(config, secret, reading)]
         headers = aligned(
             tables, [named_columns(t, reading.expected, others=whole) for t in tables]
