@@ -18,8 +18,11 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 
 from harness import LEVELS, RULES, census, query, write_project
+from ratiocore.errors import InputError
 from ratioflow.flows.production import production
 from ratioflow.intake.config.document import parse_config
+from ratioflow.intake.database import connect
+from ratioflow.intake.load.ingest import ingest
 
 MARKER = "zqxjsecret"
 PASSWORD = f"{MARKER} p@ss/w:rd%"
@@ -225,6 +228,40 @@ def test_a_message_that_quotes_a_record_is_not_shown(ratioflow, tmp_path, port, 
     sql = f"SELECT *, (CASE WHEN id = '{row}' THEN id || 'x' END)::int AS n FROM returns"
     ran = ratioflow("check", postgresql(tmp_path, port, scheme, sql))
     assert (ran.code, "the query failed" in said(ran), f"{row}x" in said(ran)) == (2, True, False)
+
+
+def loaded_sales(folder, extract):
+    path = project(folder, extract)
+    with connect() as connection:
+        ingest(parse_config(path.read_text(), path), [], connection, folder, ["sales", "salary"])
+        found = connection.execute("SELECT sales, salary FROM records").fetchall()
+        return found, connection.execute("SELECT text, problem FROM originals").fetchall()
+
+
+def test_only_text_is_subject_to_a_decimal_mark(tmp_path, port, scheme):
+    def read(other, setting=""):
+        rows = f"(1, '1,234', 1.234), (2, '{other}', 12.5), (3, NULL, {LONG}), (4, NULL, 'NaN')"
+        sql = f"SELECT * FROM (VALUES {rows}) AS returns (id, sales, salary)"
+        login = f'url = "{url(port, scheme, password=True)}"\n{setting}'
+        return loaded_sales(tmp_path, f'{login}\nquery = "{sql}"')
+
+    with pytest.raises(InputError, match="row 1, column 'sales', is ambiguous"):
+        read("7")
+    rest = [(None, 1234), (None, None)]
+    assert read("7,5") == ([(1.234, 1.234), (7.5, 12.5), *rest], [(LONG, "rounded")])
+    assert read("7.5")[0] == [(1234, 1.234), (7.5, 12.5), *rest]
+    assert read("7", 'decimal = "."')[0] == [(1234, 1.234), (7, 12.5), *rest]
+
+
+def test_numbers_and_text_in_one_column_of_sqlite_are_told_apart(tmp_path, sqlite):
+    def read(text):
+        rows = f"SELECT 1 id, 1.234 sales, 5 salary UNION VALUES (2, 2.5, 6), (3, '{text}', 7)"
+        return loaded_sales(tmp_path, f'{sqlite}query = "{rows}"')[0]
+
+    with pytest.raises(InputError, match="row 3, column 'sales', is ambiguous"):
+        read("1,234")
+    assert read("7,5") == [(1.234, 5), (2.5, 6), (7.5, 7)]
+    assert read("NA") == [(1.234, 5), (2.5, 6), (None, 7)]
 
 
 def test_money_is_not_taken_for_its_cents(ratioflow, tmp_path, port):
