@@ -82,12 +82,27 @@ def test_any_other_total_is_loaded_and_doubted_as_a_whole(load, body, id):
         (A + "Source:,Tax office,,\n※速報,,,\n", "line 14, line 15"),
         ("(in thousands),,,\n" + A, "line 2"),
         (block("A", "names") + NOTE, "line 14"),
+        (A + "continued on next page,,,\n" + B, "line 14"),
+        (A + "-----,,,\nC,,,\n10 Food,,,\n" + B, "line 14, line 15, line 16"),
+        ("XYZ1,A,1,2\nKLM2,A,1,2\nMining,,,\nPQR3,A,1,2\n", "line 4"),
+        (block("A", "names") + "Manufacturing,,,\n" + block("B", "names"), "line 14"),
+        (block("A", "names") + NOTE + "Zed,A,1,2\n", "line 14"),
     ],
-    ids=["last", "not last", "in two cells", "first", "below names"],
+    ids=[
+        *("last", "not last", "in two cells", "first", "below names", "between records"),
+        *("short headings", "among coded ids", "a heading among names", "between names"),
+    ],
 )
 def test_a_note_padded_with_separators_is_refused(load, body, lines):
     with pytest.raises(InputError, match=f"a.csv {lines} has words for an id"):
         load(HEADER + body)
+
+
+@pytest.mark.parametrize("header", [HEADER, "\ufeff" + HEADER.upper(), "code,id,costs,sales\n"])
+@pytest.mark.parametrize("ids", IDS)
+def test_a_header_between_records_is_refused(load, header, ids):
+    with pytest.raises(InputError, match=r"a.csv line 14 repeats the header"):
+        load(HEADER + block("A", ids) + header + block("B", ids))
 
 
 def test_totals_are_found_in_a_workbook_that_is_the_second_file(load, tmp_path):
@@ -99,7 +114,9 @@ def test_totals_are_found_in_a_workbook_that_is_the_second_file(load, tmp_path):
 
 
 BUSINESSES = {
-    "worded and blank, between records": A + "Acme: The Store,,,\n" + B,
+    "blank, between names": block("A", "names") + "Acme Ltd,,,\nZed,A,1,2\n",
+    "blank, between letters": "AK,A,1,2\nAL,,,\nAR,A,2,3\n",
+    "named like a column": block("A", "names") + "Sales,A,1,2\n",
     "worded and blank, with a code": A + "Acme Ltd,A,,\n",
     "numbered and blank": A + "999,,,\n",
     "blank, the last of names": block("A", "names") + "Acme Ltd,,,\n",
