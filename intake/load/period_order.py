@@ -2,8 +2,11 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from itertools import pairwise
+
+from ratioflow.intake.load.fiscal_years import may_be_fiscal, span
 
 Order = tuple[int, ...]
 
@@ -76,6 +79,10 @@ class NoStartError(NoOrderError):
     """`year_starts` is needed and not set, or the reverse. The text says what to do."""
 
 
+class MisreadError(NoOrderError):
+    """Earlier runs were given the wrong places in time. The text says what to do."""
+
+
 def _order(found: re.Match[str]) -> Order | None:
     parts = found.groupdict()
     if "count" in parts:
@@ -107,10 +114,6 @@ def _read(texts: Sequence[str], form: str) -> Iterator[Order]:
         yield order
 
 
-def _ranks(orders: Sequence[Order]) -> tuple[int, ...]:
-    return tuple(sorted(range(len(orders)), key=orders.__getitem__))
-
-
 def _plain(text: str) -> str:
     return " ".join(unicodedata.normalize("NFKC", text).casefold().split())
 
@@ -121,11 +124,12 @@ def _says(text: str, words: str) -> bool:
     return bool(re.search(rf"(?<![a-z])({words})(?![a-z])", spaced))
 
 
-def _as_written(texts: Sequence[str], earlier: Sequence[str]) -> list[Order]:
-    """Those of the texts, and then those of the `earlier` periods that are written like them."""
+def _as_written(texts: Sequence[str], earlier: Sequence[str] = ()) -> dict[str, Order]:
+    """Those of the texts, and of the `earlier` periods that are written like them."""
     tried = {form: list(_read(texts, form)) for form in FORMS}
     readings = [
-        orders + [order for other in earlier for order in [*_read([texts[0], other], form)][1:]]
+        dict(zip(texts, orders, strict=True))
+        | {other: order for other in earlier for order in [*_read([texts[0], other], form)][1:]}
         for form, orders in tried.items()
         if len(orders) == len(texts)
     ]
@@ -135,14 +139,34 @@ def _as_written(texts: Sequence[str], earlier: Sequence[str]) -> list[Order]:
             "is not written like those before it" if place else "does not show its place in time"
         )
         raise NoOrderError(f"the period {fault}.", place)
-    readings = [orders for orders in readings if len(orders) == max(map(len, readings))]
-    if len({*map(_ranks, readings)}) > 1:
+    readings = [reading for reading in readings if len(reading) == max(map(len, readings))]
+    if len({tuple(sorted(reading, key=reading.__getitem__)) for reading in readings}) > 1:
         raise NoOrderError("the periods can be read day first or month first, in different orders.")
-    # 01/02/2024 and 01/03/2024 are more likely two months than two days.
-    orders = max(readings, key=lambda orders: len({order[:2] for order in orders}))
+    known = max(readings, key=_as_months)
+    orders = [known[text] for text in texts]
     if twice := [place for place in range(len(texts)) if orders[place] in orders[:place]]:
         raise NoOrderError("an earlier line writes the same period in another way.", twice[0])
-    return orders
+    return known
+
+
+def _as_months(reading: Mapping[str, Order]) -> tuple[int, bool]:
+    """01/02/2024 and 01/03/2024 are likelier two months than two days, and each a month's first."""
+    orders = reading.values()
+    return len({order[:2] for order in orders}), all(order[2:] == (1,) for order in orders)
+
+
+def _check_read_as_before(known: Mapping[str, Order], published: Collection[str]) -> None:
+    """A run keeps the place in time that its date was given, which may have been a guess."""
+    dates = {text: order for text, order in known.items() if text in published and len(order) == 3}
+    guessed: Mapping[str, Order] = dates
+    with suppress(NoOrderError):  # they needed no guess, as they came with others
+        guessed = _as_written([*dates]) if dates else {}
+    if guessed != dates:
+        raise MisreadError(
+            "the dates of the earlier runs did not show whether the day or the month comes first, "
+            "and this extract shows that they were misread. Deliver all periods in one extract, "
+            "and run it with a new folder for `--out`."
+        )
 
 
 def _in_a_year(text: str, column: str) -> tuple[int, ...]:
@@ -165,34 +189,68 @@ def _may_wrap(numbers: set[int], in_a_year: Iterable[int]) -> bool:
     return first > 0 and any(last <= n and first + n - last <= longest for n in in_a_year)
 
 
+def _check_start_beside_a_year(
+    known: Mapping[str, Order],
+    columns: Sequence[str],
+    year_starts: int | None,
+    published: Collection[str],
+    listed: Sequence[Sequence[str]],
+) -> None:
+    """The first column may hold a fiscal year, whatever its name."""
+    orders = [*known.values()]
+    last = max(number for _, number in orders)
+    fiscal = _says(columns[0], OWN_YEAR)
+    if fiscal and last > 4 and not year_starts:  # its quarters are counted from its own start
+        raise NoStartError(f"a fiscal year need not start with period 1. {STATE_THE_START}")
+    counts = _in_a_year(next(iter(known)).rpartition("-")[2], columns[1])
+    if not (in_a_year := min((count for count in counts if count >= last), default=0)):
+        return
+    if not year_starts:
+        old = [known[text] for text in known if text in published]
+        new = [known[text] for text in known if text not in published]
+        own = [[known[_plain(period)] for period in periods] for periods in listed]
+        if may_be_fiscal(old, new, own, in_a_year):
+            raise NoStartError(
+                f"a gap between the periods, or their order, suggests that '{columns[0]}' is a "
+                f"fiscal year. {STATE_THE_START}"
+            )
+    elif not fiscal and span(orders, year_starts, in_a_year) > span(orders, 1, in_a_year):
+        raise NoStartError(
+            f"the periods follow each other as if '{columns[0]}' were the calendar year, so remove "
+            f"`year_starts`. If it is a fiscal year, name the column `fiscal_year`."
+        )
+
+
 def orders_of(
     periods: Sequence[str],
     columns: Sequence[str] = ("",),
     year_starts: int | None = None,
     published: Iterable[str] = (),
+    listed: Sequence[Sequence[str]] = (),
 ) -> list[Order]:
     """For each of the different periods, numbers that sort it in time, such as (2024, 1).
 
     `columns` has the names of their columns, and `published` the periods of earlier deliveries.
+    `listed` has some businesses' periods, each in the order of its records.
     """
-    texts = [*map(_plain, periods)]
-    known = _as_written(texts, sorted({*map(_plain, published)} - {*texts}))
-    orders = known[: len(texts)]
-    numbers = {order[-1] for order in orders}
+    texts, earlier = [*map(_plain, periods)], {*map(_plain, published)}
+    known = _as_written(texts, sorted(earlier - {*texts}))
+    _check_read_as_before(known, earlier)
+    orders = [known[text] for text in texts]
     yearless = len(orders[0]) == 1 and orders[0][0] < 1900
-    own_year = len(orders[0]) == len(columns) == 2 and _says(columns[0], OWN_YEAR)
+    if len(orders[0]) == len(columns) == 2:
+        _check_start_beside_a_year(known, columns, year_starts, earlier, listed)
+    elif year_starts and not yearless:
+        raise NoStartError("the periods have a calendar year, so remove `year_starts`.")
     if year_starts:
-        if not (yearless or own_year):
-            raise NoStartError("the periods have a calendar year, so remove `year_starts`.")
         return [(*year, n + AFTER_NEW_YEAR * (n < year_starts)) for *year, n in orders]
-    if own_year and max(numbers) > 4:  # a fiscal year's quarters are counted from its own start
-        raise NoStartError(f"a fiscal year need not start with period 1. {STATE_THE_START}")
     if yearless:
-        if _may_wrap({order[0] for order in known}, _in_a_year(texts[0], columns[-1])):
+        if _may_wrap({order[0] for order in known.values()}, _in_a_year(texts[0], columns[-1])):
             raise NoStartError(
                 "the periods have no year, so their order depends on when the year starts. "
                 + STATE_THE_START
             )
-        if len(steps := _steps(numbers)) > 1 or max(steps, default=1) > LONGEST_STEP:
+        steps = _steps(order[0] for order in orders)
+        if len(steps) > 1 or max(steps, default=1) > LONGEST_STEP:
             raise NoOrderError("the periods have no year, and their numbers are no even series.")
     return orders

@@ -12,7 +12,7 @@ from ratioflow.intake.checksum import checksum_of, records_checksums
 from ratioflow.intake.config.document import Config
 from ratioflow.intake.database import Connection, arrow, column_types, literal, name
 from ratioflow.intake.load.loader import STORED
-from ratioflow.intake.load.period_order import NoOrderError, NoStartError, orders_of
+from ratioflow.intake.load.period_order import MisreadError, NoOrderError, NoStartError, orders_of
 from ratioflow.intake.sources.extract import Extract, Period
 from ratioflow.intake.sources.table import Places
 
@@ -51,14 +51,24 @@ def find_periods(
             raise InputError(f"{file} has over {MOST_PERIODS:,} periods. Check `period`.")
         if None in names:
             raise NoOrderError("the record has no period.", names.index(None))
-        orders = orders_of(names, source.period, source.year_starts, published)
-    except NoStartError as fault:
+        listed = _as_listed(connection, config) if len(source.period) == 2 else []
+        orders = orders_of(names, source.period, source.year_starts, published, listed)
+    except (NoStartError, MisreadError) as fault:
         raise InputError(f"{file}, column '{source.period[-1]}': {fault}") from None
     except NoOrderError as fault:
         [line] = extract.locate([firsts[fault.place][1]])
         where = f"{file} {line}" if len(extract.files) == 1 else line
         raise InputError(f"{where}, column '{source.period[-1]}': {fault} {ADVICE}") from None
     return sorted(map(Period, names, orders), key=lambda period: period.order)
+
+
+def _as_listed(connection: Connection, config: Config) -> list[list[str]]:
+    """The periods of the ten businesses that have most, each in the order of its records."""
+    id = name(config.settings.extract.id)
+    fullest = f"SELECT {id} FROM records GROUP BY ALL ORDER BY count(*) DESC, 1 LIMIT 10"
+    found = connection.execute(f"""SELECT list({period_sql(config)} ORDER BY __row) FROM records
+        WHERE {id} IN ({fullest}) GROUP BY {id}""").fetchall()
+    return [periods for (periods,) in found]
 
 
 def with_checksums(

@@ -1,6 +1,9 @@
 import pytest
 
-from ratioflow.intake.load.period_order import NoOrderError, NoStartError, orders_of
+from ratiocore.errors import InputError
+from ratioflow.intake.config.document import parse_config
+from ratioflow.intake.load.period_order import MisreadError, NoOrderError, NoStartError, orders_of
+from ratioflow.intake.load.periods import find_periods
 
 
 @pytest.mark.parametrize(
@@ -84,6 +87,9 @@ def in_order(periods, *arguments):
         ("H2|H1", "period", 2),
         ("2024-4|2024-12|2024-1|2025-4", "fiscal_year|month", 4),
         ("2024-12|2024-3", "会計年度|月", 4),
+        ("2024-11|2024-12|2024-1", "year|month", 4),
+        ("2023-Mar|2024-Apr", "year|month", 4),
+        ("2024-4|2024-1|2025-2", "jaar|kwartaal", 2),
     ],
 )
 def test_periods_that_may_span_new_year_need_the_start(in_time, columns, year_starts):
@@ -117,3 +123,48 @@ def test_a_date_alone_is_read_as_those_before_it_were():
 def test_the_start_does_not_reorder_a_calendar_year():
     with pytest.raises(NoOrderError, match="remove `year_starts`"):
         orders_of(["2024-3", "2024-4"], ["year", "month"], 4)
+
+
+@pytest.mark.parametrize("first", range(12))
+def test_calendar_months_beside_a_year_need_no_start(first):
+    months = [f"{2024 + n // 12}-{n % 12 + 1}" for n in range(first, first + 26)]
+    for n, month in enumerate(months, 1):
+        assert in_order(months[:n], ["year", "month"], None, [], [months[:n]]) == months[:n]
+        assert orders_of([month], ["year", "month"], None, months[: n - 1])
+
+
+@pytest.mark.parametrize("start", [2, 4, 10])
+def test_a_january_after_the_same_years_december_needs_the_start(start):
+    published = [f"2024-{month}" for month in range(start, 13)]
+    with pytest.raises(NoStartError, match="'year' is a fiscal year"):
+        orders_of(["2024-1"], ["year", "month"], None, published)
+    assert orders_of(["2024-1"], ["year", "month"], start, published) > [(2024, 12)]
+
+
+def test_a_whole_fiscal_year_is_known_by_the_order_of_its_records(load, tmp_path):
+    def periods(months_by_id, setting=""):
+        rows = (f"{id},2024,{m},A,1,1\n" for id, months in enumerate(months_by_id) for m in months)
+        extract = f'period = ["year", "month"]\n{setting}'
+        loaded = load("id,year,month,code,sales,costs\n" + "".join(rows), extract)
+        text = f"[extract]\npath = 'a.csv'\nid = 'id'\n{extract}\n[[impute]]\ntarget = 'sales'"
+        config = parse_config(f"{text}\nby = ['costs']", tmp_path / "a.toml")
+        return [
+            p.order[1] % 1000 for p in find_periods(loaded.connection, config, loaded.extract, [])
+        ]
+
+    calendar, fiscal = [*range(1, 13)], [*range(4, 13), 1, 2, 3]
+    with pytest.raises(InputError, match="'year' is a fiscal year"):
+        periods([fiscal, fiscal])
+    assert periods([fiscal, fiscal], "year_starts = 4") == fiscal
+    born, dead = calendar[3:], calendar[:3]
+    assert periods([born, calendar, dead]) == calendar
+
+
+def test_a_first_date_alone_is_the_first_of_a_month_if_it_can_be():
+    assert orders_of(["01/02/2026"]) == orders_of(["02/01/2026"]) == [(2026, 2, 1)]
+
+
+def test_dates_that_earlier_runs_misread_are_refused():
+    assert orders_of(["01/09/2026"], ["week"], None, ["01/02/2026"]) > orders_of(["01/02/2026"])
+    with pytest.raises(MisreadError):
+        orders_of(["01/16/2026"], ["week"], None, ["01/02/2026", "01/09/2026"])
