@@ -80,7 +80,7 @@ class NoStartError(NoOrderError):
 
 
 class MisreadError(NoOrderError):
-    """Earlier runs were given the wrong places in time. The text says what to do."""
+    """The periods cannot be placed among those of earlier runs. The text says what to do."""
 
 
 def _order(found: re.Match[str]) -> Order | None:
@@ -221,6 +221,23 @@ def _check_start_beside_a_year(
         )
 
 
+def _check_same_year(
+    own: Collection[int], published: Collection[int], start: int, in_a_year: Iterable[int]
+) -> None:
+    """After a year's last period, an earlier one without a year may be next year's."""
+    count = min((n for n in in_a_year if n >= max([*own, *published])), default=0)
+    if not (count and published):
+        return
+    places = [(number - start) % count for number in published]
+    is_over = max(places) + min(_steps(places), default=1) >= count
+    if is_over and all((number - start) % count < max(places) for number in own):
+        raise MisreadError(
+            "the year's last period has a run, so these periods may be next year's. If they are, "
+            "run them with a new folder for `--out`. If they revise this year's, deliver the last "
+            "period with them."
+        )
+
+
 def orders_of(
     periods: Sequence[str],
     columns: Sequence[str] = ("",),
@@ -243,6 +260,10 @@ def orders_of(
     elif year_starts and not yearless:
         raise NoStartError("the periods have a calendar year, so remove `year_starts`.")
     if year_starts:
+        if yearless:
+            ran = {known[text][0] for text in earlier & known.keys()}
+            counts = _in_a_year(texts[0], columns[-1])
+            _check_same_year([n for (n,) in orders], ran, year_starts, counts)
         return [(*year, n + AFTER_NEW_YEAR * (n < year_starts)) for *year, n in orders]
     if yearless:
         if _may_wrap({order[0] for order in known.values()}, _in_a_year(texts[0], columns[-1])):

@@ -168,3 +168,12 @@ def test_dates_that_earlier_runs_misread_are_refused():
     assert orders_of(["01/09/2026"], ["week"], None, ["01/02/2026"]) > orders_of(["01/02/2026"])
     with pytest.raises(MisreadError):
         orders_of(["01/16/2026"], ["week"], None, ["01/02/2026", "01/09/2026"])
+
+
+@pytest.mark.parametrize("year", ["4|5|6|7|8|9|10|11|12|1|2|3", "6|9|12|3", "2|3"])
+def test_a_period_without_a_year_is_refused_once_the_year_is_over(year):
+    *others, last = published = year.split("|")
+    with pytest.raises(MisreadError, match="may be next year's"):
+        orders_of(others[:1], ["month"], 4, published)
+    assert in_order([last, others[0]], ["month"], 4, published) == [others[0], last]
+    assert orders_of(others[:1], ["month"], 4, others)
