@@ -60,8 +60,9 @@ class ColumnStakes:
 
 def with_expected_errors(domains: pa.Table, census: Census, stakes: ColumnStakes) -> pa.Table:
     """A target's `domains`, with how far wrong values and corrections may move each total."""
-    blocks = census.block_of(stakes.wrong.positions)
-    errors = net_error(*(census.roll_up_cells(blocks, sums) for sums in stakes.wrong[1:]))
+    wrong = stakes.wrong.where(np.argsort(stakes.wrong.positions, kind="stable"))
+    blocks = census.block_of(wrong.positions)
+    errors = net_error(*(census.roll_up_cells(blocks, sums) for sums in wrong[1:]))
     shares = errors / np.where(stakes.sizes > 0, stakes.sizes, np.inf)
     return domains.append_column("expected_error", pa.array(errors)).append_column(
         "expected_share", pa.array(shares)
