@@ -10,6 +10,7 @@ from ratiocore.census.records import Census
 from ratiocore.doubts.elimination import as_rows
 from ratiocore.doubts.files import find_two_groups, find_units_that_differ
 from ratiocore.doubts.found import Doubts, tabulate
+from ratiocore.doubts.giants import with_giants
 from ratiocore.doubts.judging import Records
 from ratiocore.doubts.layout import CONSTANT, EARLIER, NOW, WEIGHT
 from ratiocore.doubts.learning import describe_columns, learn
@@ -78,7 +79,7 @@ def find_doubts(
         records,
         names[: 1 + len(now)],
         names,
-        verdicts,
+        with_giants(records, model, values, verdicts, only),
         lines,
         find_units_that_differ(names, described, values),
         find_two_groups(sample, names, described, model.factors, values),
