@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from ratiocore.gate import held_up
 from ratioflow.intake.database import Connection
 
 
@@ -17,7 +18,7 @@ class Verdict:
 
     @property
     def beyond(self) -> dict[str, float]:
-        return {target: share for target, share in self.shares.items() if share > self.limit}
+        return held_up(self.shares, self.limit)
 
 
 def verdict_of(connection: Connection, limit: float) -> Verdict:
@@ -26,7 +27,7 @@ def verdict_of(connection: Connection, limit: float) -> Verdict:
         connection.execute("""SELECT target, expected_share FROM domains
             WHERE level = 'all' AND expected_share IS NOT NULL ORDER BY 2 DESC, 1""").fetchall()
     )
-    if max(shares.values(), default=0) <= limit:
+    if not held_up(shares, limit):
         return Verdict(limit, shares, [], True)
     [(enough,)] = connection.execute(
         f"SELECT min(rank) FROM calls WHERE error_left <= {limit!r}"

@@ -8,12 +8,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from ratiocore.arrays import Floats, Ints
 from ratiocore.compiled import on_all_cores, side_by_side
 from ratiocore.errors import InputError
 from ratiocore.explaining.domain import explain_domain
 from ratiocore.explaining.record import explain_record
+from ratiocore.gate import held_up
 from ratiocore.library.account import LibraryAccount
 from ratiocore.library.deciding import id_text
 from ratiocore.library.estimating import estimates_frame
@@ -115,6 +117,13 @@ class Result:
     def models(self) -> dict[str, Table]:
         """The tables of the methods that learn a model, by name."""
         return {name: self._for_caller(table) for name, table in self._tables.model_tables.items()}
+
+    @property
+    def held_up(self) -> dict[str, float]:
+        """The targets whose totals a run would refuse to sign off, with their `expected_share`."""
+        wholes = self._tables.domains.filter(pc.field("level") == "all").to_pylist()
+        shares = {whole["target"]: whole["expected_share"] for whole in wholes}
+        return held_up(shares, self._tables.plan.errors.max_effect)
 
     def estimate(self, by: str | Sequence[str] = ()) -> Table:
         """Each target's totals by any columns, with their sampling and imputation errors."""

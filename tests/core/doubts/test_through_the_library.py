@@ -62,6 +62,42 @@ def test_a_gaps_predictor_in_the_wrong_unit_does_not_inflate_it():
     assert doubted(result) == {19} <= first_calls(result, 2)  # beside the largest gap
 
 
+def test_each_domain_sees_its_own_stand_ins_where_methods_are_mixed():
+    """A likely value in the last domain comes before a deduced one in the first."""
+    frame = pairs().assign(industry=lambda f: np.where(f.id < 200, "A", "B"), tax=50.0)
+    frame["gross"] = frame.sales + frame.tax
+    true = frame.sales.copy()
+    frame.loc[19, "sales"] = np.nan
+    frame.loc[219, ["sales", "gross"]] = 1000 * true[219], np.nan
+    results = {}
+    for plain in "AB":
+        override = [{"domain": f"industry:{plain}", "method": "wada"}]
+        results[plain] = (
+            ratiocore.impute(
+                frame,
+                "id",
+                ["industry"],
+                targets={"wages": {"by": ["sales"], "override": override}},
+                balance=[{"parts": ["sales", "tax"], "total": "gross"}],
+            )
+            .imputations.query("target == 'wages'")
+            .set_index("id")
+            .predictor_value
+        )
+    assert (results["B"][19], results["B"][219]) == (true[19], 1000 * true[219])
+    assert results["A"][219] == true[219]
+
+
+def test_an_expected_error_stands_in_the_domain_that_has_it():
+    frame = pairs().assign(industry=lambda f: f.id // 100)
+    frame.loc[19, "sales"] *= 1000  # a gap's predictor, whose likely value is used
+    frame.loc[[210, 310], "wages"] *= 1000
+    domains = impute(frame, levels=["industry"]).domains.query("level == 'industry'")
+    off = 0.999 * frame.wages[[210, 310]]
+    assert list(domains.expected_error[-2:]) == pytest.approx(list(off), rel=0.01)
+    assert domains.expected_error[:2].sum() < 0.05 * off.min()
+
+
 def test_last_periods_unit_error_does_not_inflate_a_gap():
     frame, earlier = pairs().assign(staff=lambda f: np.ceil(f.sales / 100)), pairs()
     earlier["wages"] = np.round(0.2 * earlier.sales)
@@ -289,8 +325,20 @@ def test_cents_beside_billions_add_up_exactly():
 def test_the_demo_may_be_signed_off_once_corrected_and_not_before():
     job = {"levels": list(LEVELS.values()), "targets": PREDICTORS}
     frame = make_census(50_000)
-    assert worst_share(ratiocore.impute(frame, "id", **job)) > 0.01
-    assert worst_share(ratiocore.impute(frame, "id", **job, errors=CORRECT)) < 0.01
+    assert ratiocore.impute(frame, "id", **job).held_up
+    assert not ratiocore.impute(frame, "id", **job, errors=CORRECT).held_up
+
+
+def test_the_result_names_the_totals_beyond_the_limit_worst_first():
+    true = pairs().dropna().assign(rent=lambda f: np.round(f.sales / 20))
+    frame, targets = true.copy(), {"rent": ["sales"], "sales": ["wages"], "wages": ["sales"]}
+    frame.loc[0, "rent"] *= 1000
+    frame.loc[true.wages.idxmax(), "wages"] *= 1000
+    off = {column: frame[column].sum() / true[column].sum() - 1 for column in ("wages", "rent")}
+    held = ratiocore.impute(frame, "id", targets=targets).held_up
+    assert list(held.items()) == [(column, near(share)) for column, share in off.items()]
+    lenient = {"max_effect": 2 * off["rent"]}
+    assert list(ratiocore.impute(frame, "id", targets=targets, errors=lenient).held_up) == ["wages"]
 
 
 @pytest.mark.filterwarnings("ignore::UserWarning")
