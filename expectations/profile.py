@@ -13,6 +13,7 @@ from ratioflow.expectations.findings import MOST_LINES
 from ratioflow.intake.config.document import Document
 from ratioflow.intake.database import Connection, name
 from ratioflow.intake.load.amounts import LARGEST
+from ratioflow.intake.load.codes import per_block
 from ratioflow.intake.load.placing import finest_domain
 from ratioflow.intake.sources.extract import Extract
 
@@ -39,18 +40,18 @@ class Profile:
 
     @cached_property
     def blocks(self) -> pd.DataFrame:
-        """A row for each combination of codes, `code_<n>`, with counts of each amount."""
-        columns = list(self.extract.levels.values())
-        counts = "".join(
-            f", count({c}) AS reported_{n}, count_if({c} < 0)::BIGINT AS negatives_{n}"
+        """A row for each block, with its codes, `code_<n>`, and counts of each amount."""
+        counts = ", ".join(
+            f"count({c}) AS reported_{n}, count_if({c} < 0)::BIGINT AS negatives_{n}"
             f", count_if({c} = 0)::BIGINT AS zeros_{n}"
             for n, c in enumerate(map(name, self.settings.amount_columns))
         )
-        codes = "".join(f"{name(column)} AS code_{n}, " for n, column in enumerate(columns))
-        grouped = f"SELECT {codes}count(*) AS records{counts} FROM records GROUP BY ALL"
         numbered = {level: f"code_{n}" for n, level in enumerate(self.extract.levels)}
+        codes = map("{} AS {}".format, map(name, self.extract.levels.values()), numbered.values())
         level, domain = finest_domain(numbered)
-        return self.frame(f"SELECT {level} AS level, {domain} AS domain, * FROM ({grouped})")
+        return self.frame(f"""SELECT {level} AS level, {domain} AS domain,
+            * EXCLUDE (__block) RENAME (__records AS records)
+            FROM ({per_block("records", codes, counts)})""")
 
     @cached_property
     def domains(self) -> pd.DataFrame:

@@ -23,7 +23,7 @@ def _comparable(connection: Connection, table: str, prefix: str) -> tuple[list[s
     other = "" if prefix else "old."
     own, theirs = (column_types(connection, p + table) for p in (prefix, other))
     hashed, amounts = [], []
-    for column in sorted((own.keys() & theirs.keys()) - {"__row"}):
+    for column in sorted((own.keys() & theirs.keys()) - {"__row", "__block"}):
         if table == "inputs" and not (column.startswith("__") or len(earlier_terms(column)) == 1):
             continue  # it follows from the record and its edits
         sql = f"{table}.{name(column)}"

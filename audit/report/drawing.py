@@ -10,6 +10,7 @@ from ratiocore.arrays import Floats, Ints
 from ratiocore.names import code_column
 from ratioflow.audit.report.subject import Subject
 from ratioflow.intake.database import literal, name
+from ratioflow.intake.load.codes import per_block
 
 MOST_POINTS = 1000
 LEAST_POINTS = 60
@@ -56,7 +57,6 @@ def _candidates(
     cut = domains.select(["level", "code"]).append_column("place", places)
     subject.connection.register("cuts", cut.append_column("cut", pa.array(cuts)))
     levels = subject.rows("SELECT levels FROM run")[0]["levels"]
-    codes = ", ".join(map(code_column, range(len(levels))))
     joins = "".join(
         f""" LEFT JOIN (FROM cuts WHERE level = {literal(level)}) d{n}
             ON d{n}.code = {code_column(n)}"""
@@ -66,13 +66,13 @@ def _candidates(
     homes = ["0", *(f"coalesce(d{n}.place, -1)" for n in range(1, len(levels)))]
     highest = [str(cuts[0]), *(f"d{n}.cut" for n in range(1, len(levels)))]
     placed = ", ".join(f"{home} AS __place_{n}" for n, home in enumerate(homes))
-    blocks = f"""SELECT hash({codes}) AS __block, greatest({", ".join(highest)}) AS __cut, {placed}
-        FROM (SELECT DISTINCT {codes} FROM inputs){joins}"""
+    blocks = f"""SELECT __block, greatest({", ".join(highest)}) AS __cut, {placed}
+        FROM ({per_block("inputs", map(code_column, range(len(levels))))}){joins}"""
     subject.connection.register("blocks", subject.connection.sql(blocks).to_arrow_table())
     found = subject.connection.sql(f"""
         SELECT r.__row, (hash(r.__row) & {LOTS - 1})::BIGINT AS __lot,
             b.* EXCLUDE (__block, __cut), {", ".join(f"r.{name(column)}" for column in columns)}
-        FROM inputs r JOIN blocks b ON b.__block = hash({codes})
+        FROM inputs r JOIN blocks b USING (__block)
         WHERE __lot < __cut OR r.__row IN (SELECT unnest({listed}::BIGINT[]))""")
     return found.to_arrow_table(), len(levels)
 

@@ -9,6 +9,7 @@ FROM_FORMAT_1 = {
     "domains": """SELECT *, 0::BIGINT AS corrected, NULL::DOUBLE AS expected_error,
         NULL::DOUBLE AS expected_share, NULL::DOUBLE AS sampling_error FROM {run}.domains""",
     "imputations": "SELECT *, false AS corrected, NULL::VARCHAR AS donor FROM {run}.imputations",
+    "inputs": "SELECT *, hash(*COLUMNS('^__code_')) AS __block FROM {run}.inputs",
     "inconsistencies": "SELECT *, NULL::VARCHAR AS reason FROM {run}.inconsistencies",
     # It looked for thousandfold errors only, and gave them no probability.
     "doubts": """SELECT u.id, u.row, u."column", u.value, u.value / 1000 AS likely,

@@ -5,6 +5,7 @@ import platform
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from datetime import datetime
 from importlib.metadata import version
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -16,11 +17,11 @@ from ratiocore.results.tables import coded, numbers, with_donor_ids
 from ratioflow.audit.store.runs import Manifest
 from ratioflow.intake.config.document import Document
 from ratioflow.intake.database import Connection, create_empty, name
+from ratioflow.intake.row_groups import in_row_groups
 
 LIBRARIES = ["ratioflow", "prefect", "great-expectations", "duckdb", "pandas", "numpy", "numba"]
 
-ROW_GROUP = 122_880
-WRITTEN_AT_ONCE = 16 * ROW_GROUP
+GROUPS_AT_ONCE = 16
 
 FINDINGS = pa.schema(
     dict.fromkeys(["expectation", "severity", "level", "domain", "column"], pa.string())
@@ -42,21 +43,9 @@ def stamped(table: pa.Table, ids: pa.ChunkedArray, run_id: str) -> pa.Table:
 
 
 def _gathered(parts: Iterable[pa.Table]) -> Iterator[pa.Table]:
-    """In whole row groups, or DuckDB would merge the broken ones and compress them again."""
-    waiting = None
-    for part in parts:
-        both = [part] if waiting is None else [waiting, part]
-        waiting = pa.concat_tables(both, promote_options="permissive")
-        while len(waiting) > WRITTEN_AT_ONCE:
-            yield _in_row_groups(waiting[:WRITTEN_AT_ONCE])
-            waiting = waiting[WRITTEN_AT_ONCE:]
-    assert waiting is not None
-    yield _in_row_groups(waiting)
-
-
-def _in_row_groups(table: pa.Table) -> pa.Table:
-    starts = range(0, max(len(table), 1), ROW_GROUP)
-    return pa.concat_tables(table.slice(start, ROW_GROUP).combine_chunks() for start in starts)
+    groups = in_row_groups(parts)
+    while some := list(islice(groups, GROUPS_AT_ONCE)):
+        yield pa.concat_tables(some, promote_options="permissive")
 
 
 def _compressions(schema: pa.Schema) -> dict[str, str]:

@@ -56,10 +56,12 @@ def _inputs(connection: Connection, settings: Document, extract: Extract) -> str
         joins += " LEFT JOIN earlier p ON p.row = r.__row"
     level, domain = finest_domain(extract.levels)
     codes = [literal(ALL), *map(name, extract.levels.values())]
-    placed = f"""SELECT __row, {name(settings.extract.id)} AS __id, {level} AS __level,
-        {domain} AS __domain, {", ".join(f"{c} AS {code_column(n)}" for n, c in enumerate(codes))},
+    placed = f"""SELECT __row, __block, {name(settings.extract.id)} AS __id,
+        {level} AS __level, {domain} AS __domain,
+        {", ".join(f"{c} AS {code_column(n)}" for n, c in enumerate(codes))},
         {", ".join(map(name, settings.amount_columns))} FROM records"""
-    places = ["__row", "__id", "__level", "__domain", *map(code_column, range(len(codes)))]
+    places = ["__row", "__block", "__id", "__level", "__domain"]
+    places += map(code_column, range(len(codes)))
     return f"""SELECT {", ".join(f"r.{column}" for column in places)},
         {", ".join(f"{sql} AS {name(column)}" for column, sql in values.items())}
         FROM ({placed}) r{joins}"""

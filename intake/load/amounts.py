@@ -11,6 +11,8 @@ from ratioflow.intake.sources.table import GAPS, SPACE, Column, trimmed
 
 LARGEST = 1e30
 """Beyond it stand only programs' marks for "no value", such as 1e308, whose squares overflow."""
+SURE_DIGITS = 15
+"""A DOUBLE holds any number that is written with so many characters."""
 OTHER = {".": ",", ",": "."}
 
 WIDE = "０１２３４５６７８９．，＋（）－−–△▲’" + SPACE
@@ -162,7 +164,7 @@ class Amount:
             WHEN {a}_number IS NULL THEN CASE WHEN {a}_tidy IS NOT NULL THEN {a}_text END
             WHEN abs({a}_number) >= {LARGEST} AND NOT {self._is_code}
                 THEN coalesce({a}_text, {a}_number::VARCHAR)
-            WHEN {a}_text IS NULL OR strlen({a}_text) <= 15 OR {self._is_code} THEN NULL
+            WHEN {a}_text IS NULL OR strlen({a}_text) <= {SURE_DIGITS} OR {self._is_code} THEN NULL
             WHEN {a}_number::VARCHAR = {a}_text THEN NULL
             WHEN {_digits(written)} <> {_digits(f"{a}_number::VARCHAR")} THEN {a}_text END"""
 
@@ -183,20 +185,6 @@ class Amount:
             WHEN {_is_number(text, ".")} THEN {Shows.POINT:d}
             WHEN {_is_number(text, ",")} THEN {Shows.COMMA:d}
             ELSE 0 END"""
-
-
-class PlainAmount(Amount):
-    """A third quicker to read, but it raises at any value that is not a short, bare number."""
-
-    @property
-    def steps(self) -> list[str]:
-        return super().steps[:2]
-
-    def stored(self, with_shows: bool) -> list[str]:
-        a = self.alias
-        sure = f"abs({a}_plain) < {LARGEST} AND strlen({a}_text) <= 15"
-        odd = f"WHEN {a}_text IS NOT NULL THEN error('odd')"
-        return [f"CASE WHEN {sure} THEN {a}_plain {odd} END AS {a}"]
 
 
 def with_steps(source: str, amounts: Sequence[Amount]) -> str:

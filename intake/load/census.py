@@ -24,7 +24,7 @@ from ratiocore.names import CHANGING, status_of
 from ratioflow.intake.config.document import Config
 from ratioflow.intake.database import Connection, arrow, column_types, connect, literal, name
 from ratioflow.intake.load.carried import carried_values
-from ratioflow.intake.load.codes import batches, distinct_codes, places_among
+from ratioflow.intake.load.codes import batches, distinct_blocks, places_among
 from ratioflow.intake.load.delivery import previous_files
 from ratioflow.intake.load.ingest import ingest
 from ratioflow.intake.sources.extract import Extract
@@ -51,9 +51,9 @@ def read_amounts(connection: Connection, column: str, positions: Ints) -> Floats
 
 def _classify(connection: Connection, extract: Extract) -> tuple[Ints, list[Level]]:
     """Classify the distinct combinations of codes, and then find each record's."""
-    codes = distinct_codes(connection, "records", list(extract.levels.values()))
+    codes = distinct_blocks(connection, list(extract.levels.values()))
     columns = (column.to_pandas() for column in codes.table.columns)
-    blocks, levels = classify(len(codes.table), zip(extract.levels, columns, strict=False))
+    blocks, levels = classify(len(codes.hashes), zip(extract.levels, columns, strict=False))
     return blocks[places_among(connection, codes)], levels
 
 

@@ -1,6 +1,6 @@
 """Each record's combination of codes as a number, without holding the codes of all records."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,6 +11,23 @@ from ratiocore.arrays import Ints
 from ratioflow.intake.database import Connection, arrow, name
 
 BATCH = 2**17
+
+BLOCK = "__block"
+"""A column of `records` and `inputs`. Records with the same number in it have the same levels'
+codes, and can be grouped without reading those. It means nothing in another run."""
+
+
+def block_of(levels: Iterable[str]) -> str:
+    """SQL for that number, given SQL for each level's code."""
+    return f"hash({', '.join(levels) or 0})"
+
+
+def per_block(source: str, columns: Iterable[str], aggregates: str = "") -> str:
+    """A query for each block's number, some of its codes, its `__records` and more aggregates."""
+    grouped = f"""SELECT {BLOCK}, min(__row) AS __row, count(*) AS __records, {aggregates}
+        FROM {source} GROUP BY {BLOCK}"""
+    first = f"SELECT {', '.join(['__row', *columns])} FROM {source}"
+    return f"SELECT * EXCLUDE (__row) FROM ({first}) JOIN ({grouped}) USING (__row)"
 
 
 def batches(
@@ -25,7 +42,7 @@ def batches(
 
 @dataclass(frozen=True)
 class Codes:
-    """The distinct combinations of some columns of a table or view, sorted."""
+    """The distinct combinations of some columns of a table or view."""
 
     source: str
     hash: str  # SQL
@@ -36,6 +53,7 @@ class Codes:
 def distinct_codes(
     connection: Connection, source: str, columns: Sequence[str], most: int | None = None
 ) -> Codes:
+    """Sorted."""
     codes = ", ".join(map(name, columns)) or "0"
     distinct = f"SELECT DISTINCT {codes} FROM {source} LIMIT {most or 'ALL'}"
     with connection.cursor() as cursor:
@@ -43,6 +61,16 @@ def distinct_codes(
     last = found.num_columns - 1
     hashes = pd.Index(found[last].to_numpy())
     return Codes(source, f"hash({codes})", hashes, found.remove_column(last))
+
+
+def distinct_blocks(connection: Connection, columns: Sequence[str]) -> Codes:
+    """The blocks of `records`, with their levels' codes. Several may have the same."""
+    codes = [f"{name(column)} AS code_{n}" for n, column in enumerate(columns)]
+    with connection.cursor() as cursor:
+        found = arrow(cursor, per_block("records", codes))
+    return Codes(
+        "records", BLOCK, pd.Index(found[BLOCK].to_numpy()), found.select(range(len(codes)))
+    )
 
 
 def places_among(connection: Connection, codes: Codes) -> Ints:

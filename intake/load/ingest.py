@@ -8,6 +8,7 @@ from pathlib import Path
 from ratiocore.errors import InputError, suggestion
 from ratioflow.intake.config.document import Config, Layout
 from ratioflow.intake.database import Connection, connect, literal, name
+from ratioflow.intake.load.codes import BLOCK, block_of
 from ratioflow.intake.load.header import aligned, check_names, named_columns
 from ratioflow.intake.load.ids import joined_id
 from ratioflow.intake.load.labels import check_labels
@@ -81,15 +82,17 @@ def ingest(
         loader = Loader(connection, source, headers, codes, amounts)
         stored = loader.stored
         lookups = read_lookups(config, scratch) if whole else {}
-        levels, derived = _levels(config, stored, lookups) if whole else ({}, {})
-        loader.derived = derived | joined_id(connection, tables[0], source, stored, cleanup)
+        levels, loader.levels = _levels(config, stored, lookups) if whole else ({}, {})
+        loader.classifying = [c for c in settings.level_columns if whole and c in stored]
+        loader.derived = joined_id(connection, tables[0], source, stored, cleanup)
         if len(stored) + 2 * len(amounts) > WIDE:
             connection.execute(f"SET memory_limit = '{settings.run.ample_memory}'")
         loaded = loader.load(tables)
     for column in headers[0]:  # what separators at the ends of lines leave
-        if not any(h[column].name for h in headers) and not _any_value(connection, stored[column]):
+        unnamed = column not in codes and not any(header[column].name for header in headers)
+        if unnamed and not _any_value(connection, STORED, stored[column]):
             del stored[column]
-    _write_view(connection, stored, list(loader.derived))
+    _write_view(connection, loader, stored, levels)
     _write_names(connection, lookups)
     _check_lookups(config, connection, levels)
     check_labels(connection, tables[0].path, settings.extract, headers, amounts)
@@ -106,8 +109,8 @@ def ingest(
     return Extract(loaded, rows, list(stored), levels, missing)
 
 
-def _any_value(connection: Connection, column: str) -> bool:
-    found = f"SELECT 1 FROM {STORED} WHERE {trimmed(f'{column}::VARCHAR')} IS NOT NULL LIMIT 1"
+def _any_value(connection: Connection, table: str, column: str) -> bool:
+    found = f"SELECT 1 FROM {table} WHERE {trimmed(f'{column}::VARCHAR')} IS NOT NULL LIMIT 1"
     return bool(connection.execute(found).fetchall())
 
 
@@ -142,17 +145,21 @@ def _check_lookups(config: Config, connection: Connection, levels: Mapping[str, 
     for level in config.settings.level:
         if not (level.lookup and level.lookup.code and level.name in levels):
             continue
-        if not _any_value(connection, levels[level.name]):
+        if not _any_value(connection, "records", name(levels[level.name])):
             raise InputError(
                 f"No code in the column '{level.column}' is among the '{level.lookup.key}' of "
                 f"{config.beside(level.lookup.path)}. Codes are text: look for lost leading zeros."
             )
 
 
-def _write_view(connection: Connection, stored: Mapping[str, str], derived: Sequence[str]) -> None:
-    own = [f"{alias} AS {name(column)}" for column, alias in stored.items()]
-    shown = ", ".join(["rowid AS __row", *own, *map(name, derived)])
-    connection.execute(f"CREATE VIEW records AS SELECT {shown} FROM {STORED}")
+def _write_view(
+    connection: Connection, loader: Loader, stored: Mapping[str, str], levels: Mapping[str, str]
+) -> None:
+    aliases = {**stored, **{column: column for column in (*loader.levels, *loader.derived)}}
+    columns = {c: loader.decoded.get(alias, name(alias)) for c, alias in aliases.items()}
+    columns[BLOCK] = BLOCK if loader.decoded else block_of(columns[c] for c in levels.values())
+    shown = ", ".join(f"{sql} AS {name(column)}" for column, sql in columns.items())
+    connection.execute(f"CREATE VIEW records AS SELECT rowid AS __row, {shown} FROM {STORED}")
 
 
 def _write_names(connection: Connection, lookups: Mapping[str, Classification]) -> None:

@@ -12,16 +12,20 @@ from typing import TypeVar
 
 import duckdb
 import numpy as np
+import pyarrow as pa
 
 from ratiocore.errors import InputError
 from ratioflow.intake.config.document import Source
-from ratioflow.intake.database import Connection, create_empty, literal
+from ratioflow.intake.database import Connection, arrow, create_empty, literal
 from ratioflow.intake.database import name as quoted
-from ratioflow.intake.load.amounts import Amount, PlainAmount, Shows, decimal_mark, with_steps
+from ratioflow.intake.load.amounts import Amount, Shows, decimal_mark, with_steps
+from ratioflow.intake.load.codes import BLOCK
 from ratioflow.intake.load.header import Columns
+from ratioflow.intake.load.plain import Blocks, by_block, plain_amounts
+from ratioflow.intake.row_groups import streamed
 from ratioflow.intake.sources.extract import File
 from ratioflow.intake.sources.formats import blaming
-from ratioflow.intake.sources.table import Column, Table, key, trimmed
+from ratioflow.intake.sources.table import Column, NotPlainError, Table, key, trimmed
 
 STORED = "stored_records"
 """Its columns are numbered, so that none can hide DuckDB's rowid, which counts the records."""
@@ -66,6 +70,22 @@ def scanning(table: Table, scan: Callable[[Table], T]) -> tuple[Table, T]:
         return table, scan(table)
 
 
+def _file(table: Table, rows: int, mark: str, prints: Fingerprints) -> File:
+    if not rows:
+        raise InputError(
+            f"{table.path} has a header but no records. Check that it was delivered whole."
+        )
+    sha256, size, lines = table.fingerprint or prints[table.path].result()
+    lines = prints[table.scanned].result()[2] if table.scanned else lines
+    places, cut = table.places(rows, lines), _ends_in_a_digit(table.scanned)
+    return File(table.path, sha256, size, rows, places, mark, cut)
+
+
+def _with(columns: Mapping[str, str], query: str) -> str:
+    added = "".join(f", {sql} AS {quoted(alias)}" for alias, sql in columns.items())
+    return f"SELECT *{added} FROM ({query})"
+
+
 @dataclass
 class Loader:
     """Makes the table STORED, and `originals`: the amounts that are not stored as written."""
@@ -75,8 +95,14 @@ class Loader:
     headers: Sequence[Columns]
     codes: Sequence[str]
     amounts: Sequence[str]
+    classifying: Sequence[str] = ()
+    """The codes that the levels are made from."""
+    levels: Mapping[str, str] = field(default_factory=dict)
+    """More columns, as SQL over those codes."""
     derived: Mapping[str, str] = field(default_factory=dict)
-    """More columns to store, as SQL over the others."""
+    """More columns, as SQL over the others."""
+    decoded: dict[str, str] = field(default_factory=dict)
+    """Filled in loading: SQL for any column that STORED holds only as a block's number."""
 
     @property
     def stored(self) -> dict[str, str]:
@@ -99,43 +125,78 @@ class Loader:
             paths = dict.fromkeys(p for table in on_disk for p in (table.path, table.scanned) if p)
             prints = {path: pool.submit(fingerprint, path) for path in paths}
             if self._may_be_plain(tables, marks):
-                untidied = [replace(table, tidied=None) for table in tables]
-                with suppress(InputError):  # the full way meets any real fault again, and names it
-                    return self._fill(untidied, marks, prints, PlainAmount)
-            files = self._fill(tables, marks, prints, Amount)
+                # The full way meets any real fault again, and names it.
+                with suppress(NotPlainError, pa.ArrowInvalid, InputError, *UNREAD):
+                    return self._fill_plain(tables, prints)
+            files = self._fill(tables, marks, prints)
             shown, start = [], 0
             for table, file, mark in zip(tables, files, marks, strict=True):
                 shown.append(self.source.decimal or self._mark(table, file, start) or mark)
                 start += file.rows
             if shown != marks:
-                files = self._fill(tables, shown, prints, Amount)
+                files = self._fill(tables, shown, prints)
         self._set_originals_aside()
         return files
 
     def _may_be_plain(self, tables: Sequence[Table], marks: Sequence[str]) -> bool:
-        settled = all(t.scanned and t.usual_decimal == "." for t in tables) and {*marks} == {"."}
-        return bool(settled and self.amounts and not any(map(self._missing, self.amounts)))
+        settled = all(t.plain and t.usual_decimal == "." for t in tables) and {*marks} == {"."}
+        ids = {*self.source.id_columns}
+        known = ids <= self.stored.keys() and ids.isdisjoint(self.classifying)
+        return bool(
+            settled and known and self.amounts and not any(map(self._missing, self.amounts))
+        )
 
-    def _fill(
-        self, tables: list[Table], marks: Sequence[str], prints: Fingerprints, kind: type[Amount]
-    ) -> list[File]:
-        files = []
-        for n, mark in enumerate(marks):
-            table, rows = scanning(tables[n], partial(self._insert, n, mark, kind))
-            if not rows:
-                raise InputError(
-                    f"{table.path} has a header but no records. Check that it was delivered whole."
-                )
-            tables[n] = table
-            sha256, size, lines = table.fingerprint or prints[table.path].result()
-            lines = prints[table.scanned].result()[2] if table.scanned else lines
-            places, cut = table.places(rows, lines), _ends_in_a_digit(table.scanned)
-            files.append(File(table.path, sha256, size, rows, places, mark, cut))
+    def _fill_plain(self, tables: Sequence[Table], prints: Fingerprints) -> list[File]:
+        files, blocks = [], Blocks()
+        for n, (table, header) in enumerate(zip(tables, self.headers, strict=True)):
+            assert table.plain is not None
+            slices = (self._converted(texts, header, blocks) for texts in table.plain())
+            with blaming(table.path), streamed(self.connection, "plain", slices):
+                rows = self._insert(self._plain_query(header), is_first=n == 0)
+            files.append(_file(table, rows, ".", prints))
+        if self.classifying:
+            self._decode(blocks)
         return files
 
-    def _insert(self, n: int, mark: str, kind: type[Amount], table: Table) -> int:
-        query = self._query(table, self.headers[n], mark, kind)
-        if n == 0:
+    def _converted(self, texts: pa.Table, header: Columns, blocks: Blocks) -> pa.Table:
+        columns = {column.sql: texts[column.sql] for column in header.values()}
+        for name in self.amounts:
+            columns[header[name].sql] = plain_amounts(texts[header[name].sql])
+        if self.classifying:
+            columns[BLOCK] = blocks.number([columns.pop(header[c].sql) for c in self.classifying])
+        return pa.table(columns)
+
+    def _plain_query(self, header: Columns) -> str:
+        values = [BLOCK] * bool(self.classifying)
+        for name, alias in self.stored.items():
+            value = self._code(name, header[name]) if name in self.codes else header[name].sql
+            if name == self.source.id_columns[0]:  # the line may be blank, and no record
+                value = f"coalesce({value}, error('no id'))"
+            if name not in self.classifying:
+                values.append(f"{value} AS {alias}")
+        return _with(self.derived, f"SELECT {', '.join(values)} FROM plain")
+
+    def _decode(self, blocks: Blocks) -> None:
+        """Tidy the codes and derive the levels once for each block."""
+        columns = {name: self.headers[0][name] for name in self.classifying}
+        self.connection.register("blocks", blocks.table([c.sql for c in columns.values()]))
+        codes = [f"{self._code(name, c)} AS {self.stored[name]}" for name, c in columns.items()]
+        found = arrow(self.connection, _with(self.levels, f"SELECT {', '.join(codes)} FROM blocks"))
+        self.connection.unregister("blocks")
+        self.decoded = {alias: by_block(codes) for alias, codes in found.to_pydict().items()}
+
+    def _fill(self, tables: list[Table], marks: Sequence[str], prints: Fingerprints) -> list[File]:
+        def insert(n: int, table: Table) -> int:
+            return self._insert(self._query(table, self.headers[n], marks[n]), is_first=n == 0)
+
+        files = []
+        for n, mark in enumerate(marks):
+            tables[n], rows = scanning(tables[n], partial(insert, n))
+            files.append(_file(tables[n], rows, mark, prints))
+        return files
+
+    def _insert(self, query: str, is_first: bool) -> int:
+        if is_first:
             create_empty(self.connection, STORED, query, self._compressions())
         return int(self.connection.execute(f"INSERT INTO {STORED} {query}").fetchall()[0][0])
 
@@ -158,7 +219,7 @@ class Loader:
         """The mark to try first."""
         first = replace(table, source=f"(FROM {table.source} LIMIT 2000)")
         shows = ", ".join(f"{self.stored[name]}_shows" for name in self.amounts)
-        query = f"SELECT [{shows}] FROM ({self._query(first, header, '.', Amount)})"
+        query = f"SELECT [{shows}] FROM ({self._query(first, header, '.')})"
         seen = [flag for (row,) in self.connection.execute(query).fetchall() for flag in row]
         return "," if seen.count(Shows.COMMA) > seen.count(Shows.POINT) else "."
 
@@ -168,23 +229,24 @@ class Loader:
         ]
         return [code.strip() for code in (*own, *(self.source.missing * (name in self.amounts)))]
 
-    def _query(self, table: Table, header: Columns, mark: str, kind: type[Amount]) -> str:
+    def _query(self, table: Table, header: Columns, mark: str) -> str:
         values, amounts = [], []
         for name, alias in self.stored.items():
             column = header[name]
             if name in self.amounts:
-                amounts.append(amount := kind(column, alias, mark, self._missing(name)))
+                amounts.append(amount := Amount(column, alias, mark, self._missing(name)))
                 values += amount.stored(with_shows=not self.source.decimal)
             elif name in self.codes:
-                code = trimmed(column.text)
-                if missing := ", ".join(map(literal, self._missing(name))):
-                    code = f"CASE WHEN {code} NOT IN ({missing}) THEN {code} END"
-                values.append(f"{code} AS {alias}")
+                values.append(f"{self._code(name, column)} AS {alias}")
             else:
                 values.append(f"{self._passed_through(name, column)} AS {alias}")
         source = with_steps(table.source, amounts)
-        derived = "".join(f", {sql} AS {quoted(alias)}" for alias, sql in self.derived.items())
-        return f"SELECT *{derived} FROM (SELECT {', '.join(values)} FROM {source})"
+        return _with({**self.levels, **self.derived}, f"SELECT {', '.join(values)} FROM {source}")
+
+    def _code(self, name: str, column: Column) -> str:
+        code = trimmed(column.text)
+        missing = ", ".join(map(literal, self._missing(name)))
+        return f"CASE WHEN {code} NOT IN ({missing}) THEN {code} END" if missing else code
 
     def _passed_through(self, name: str, column: Column) -> str:
         """A column as the file has it; as text, if the files do not agree on its type."""

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from ratiocore.census.nesting import nested_codes
 from ratioflow.intake.database import Connection, literal, name
+from ratioflow.intake.load.codes import per_block
 from ratioflow.intake.sources.extract import Extract
 
 NESTED = "__nested_"
@@ -15,9 +16,10 @@ def nest_levels(connection: Connection, extract: Extract) -> Extract:
     if len(extract.levels) < 2:
         return extract
     columns = [name(column) for column in extract.levels.values()]
-    combinations = connection.execute(
-        f"SELECT {', '.join(columns)}, count(*) FROM records GROUP BY ALL ORDER BY ALL"
-    ).df()
+    numbered = [f"code_{n}" for n in range(len(columns))]
+    blocks = per_block("records", map("{} AS {}".format, columns, numbered))
+    combinations = connection.execute(f"""SELECT {", ".join(numbered)}, sum(__records)::BIGINT
+        FROM ({blocks}) GROUP BY ALL ORDER BY ALL""").df()
     codes = combinations.iloc[:, :-1].set_axis(list(extract.levels), axis=1).astype("str")
     nested = nested_codes(codes, combinations.iloc[:, -1].to_numpy())
     levels, added = dict(extract.levels), []

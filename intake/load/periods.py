@@ -11,6 +11,7 @@ from ratiocore.errors import InputError, suggestion
 from ratioflow.intake.checksum import checksum_of, records_checksums
 from ratioflow.intake.config.document import Config
 from ratioflow.intake.database import Connection, arrow, column_types, literal, name
+from ratioflow.intake.load.codes import BLOCK
 from ratioflow.intake.load.loader import STORED
 from ratioflow.intake.load.period_order import MisreadError, NoOrderError, NoStartError, orders_of
 from ratioflow.intake.sources.extract import Extract, Period
@@ -75,7 +76,9 @@ def with_checksums(
     connection: Connection, config: Config, periods: Sequence[Period]
 ) -> list[Period]:
     """Each period's checksum covers its own records, wherever they stand in the extract."""
-    own = {c: name(c) for c in sorted(column_types(connection, "records")) if c != "__row"}
+    own = {
+        c: name(c) for c in sorted(column_types(connection, "records").keys() - {"__row", BLOCK})
+    }
     records = records_checksums(connection, "records", own, period_sql(config))
     cell = {"id": f"r.{name(config.settings.extract.id)}", "column": 'o."column"', "text": "o.text"}
     named = f"SELECT *, {period_sql(config)} AS __period FROM records"

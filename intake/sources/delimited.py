@@ -9,6 +9,7 @@ from pathlib import Path
 from ratiocore.errors import InputError
 from ratioflow.intake.database import literal
 from ratioflow.intake.sources.headers import check_header, find_header, no_header
+from ratioflow.intake.sources.plain import plain_slices
 from ratioflow.intake.sources.quoting import Dialect
 from ratioflow.intake.sources.table import (
     HEADER_WITHIN,
@@ -119,13 +120,14 @@ def read_delimited(path: Path, reading: Reading) -> Table:
                 pass
         return file
 
-    table = Table(
+    table: Table = Table(
         path,
         [Column(name.strip(), f"c{n}") for n, name in enumerate(header)],
         source,
         places=places,
         scanned=scanned,
         usual_decimal="." if file.dialect.separator == "," else None,
+        plain=lambda: plain_slices(scanned, file.dialect, [c.sql for c in table.columns]),
     )
     return replace(table, tidied=lambda: _tidied(table, file, reading.folder() / "tidy.csv"))
 
@@ -194,7 +196,7 @@ def _tidied(table: Table, file: Delimited, copy: Path) -> Table:
                 cells = (cells + [""] * width)[:width]
             writer.writerow(cells)
     source = _scan(copy, Dialect(",", '"'), width, longest=5 * LONGEST_LINE)  # DuckDB counts bytes
-    return replace(table, source=source, places=lambda rows, lines: file, tidied=None)
+    return replace(table, source=source, places=lambda rows, lines: file, tidied=None, plain=None)
 
 
 def _ragged(path: Path, line: int, cells: int, width: int) -> InputError:

@@ -4,16 +4,19 @@ import glob
 import re
 import unicodedata
 from bisect import bisect_right
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Protocol
+from typing import TYPE_CHECKING, Protocol
 
 from ratiocore.errors import InputError
 from ratioflow.intake.config.document import Layout
 from ratioflow.intake.database import Connection, literal
+
+if TYPE_CHECKING:
+    import pyarrow as pa
 
 MOST_BYTES = 64 * 2**30
 MOST_COLUMNS = 2_000
@@ -26,6 +29,10 @@ SPACE = " \t\r\n\u00a0\u2009\u202f\u3000"
 NUMERIC = re.compile(r"U?(TINY|SMALL|BIG|HUGE)INT|U?INTEGER|FLOAT|DOUBLE|DECIMAL(\([\d, ]+\))?")
 DIGITS = "DECIMAL"
 """The type of a database's numbers that are kept as text, so that they lose no digit."""
+
+
+class NotPlainError(Exception):
+    """A file needs more care than the quick way of reading takes."""
 
 
 class Places(Protocol):
@@ -89,6 +96,8 @@ class Table:
     """The decimal mark where the values leave it open; None if either is as likely."""
     tidied: Callable[[], "Table"] | None = None
     """The same table by a slower way, which forgives more and can say where a fault is."""
+    plain: Callable[[], Iterator["pa.Table"]] | None = None
+    """The same records by a quicker way: slices of text, with each column's `sql` for its name."""
     fingerprint: tuple[str, int, int] | None = None
     """Its checksum, size and lines, where `path` is only a name, and no file."""
 
