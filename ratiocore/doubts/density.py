@@ -23,6 +23,8 @@ ORDINARY = 1.0
 """An ordinary value's log density is about so far below the peak."""
 ODD, LEAST_TRUST = 2.0, 0.01
 """A cell that fits worse than ODD is trusted less as a predictor."""
+BLUNTEST = -1.5
+"""The lowest peak of a log density that a misfit is held against."""
 TAIL_STARTS, TAIL_FALLS = 2.5, 0.6
 """Beyond TAIL_STARTS spreads, the log density of an amount per head falls by at least TAIL_FALLS
 for each spread, and at least as fast as a Pareto tail of index 1. Without this limit, forms in the
@@ -104,6 +106,42 @@ def _shape(shapes: Floats, number: int, standardised: float) -> float:
 
 
 @step
+def first_factor(model: Model, cells: Rows, column: int) -> tuple[int, float]:
+    """A column's best factor among those whose predictor the record has; and that one's log."""
+    number, predicted = model.columns[column]["first_factor"] - 1, np.nan
+    while np.isnan(predicted):  # the last factor needs no predictor
+        number += 1
+        predicted = _predicted(model, cells, number)
+    return number, predicted
+
+
+@step
+def curve_at(model: Model, number: int, predicted: float) -> np.void:
+    return model.curves[number, _size(predicted)]  # type: ignore[no-any-return]
+
+
+@step
+def expected(curve: np.void, domain: np.void, predicted: float) -> tuple[float, float]:
+    """The centre of a cell's logarithm, and its sharpness."""
+    return predicted + curve["shift"] + domain["shift"], curve["sharpness"] * domain["sharpness"]
+
+
+@step
+def log_shape(
+    model: Model, number: int, curve: np.void, residual: float, sharpness: float
+) -> float:
+    factor, shape = (
+        model.factors[number],
+        _shape(model.shapes, curve["shape"], residual * sharpness),
+    )
+    beyond = residual - TAIL_STARTS / sharpness
+    if beyond > 0 and model.columns[factor["parent"]]["register"] and factor["plus"] == ONE:
+        start = _shape(model.shapes, curve["shape"], TAIL_STARTS)
+        return min(shape, start - beyond * max(1.0, TAIL_FALLS * sharpness))
+    return shape
+
+
+@step
 def _trust(model: Model, work: Workspace, number: int) -> float:
     factor, notes = model.factors[number], work.notes
     own = notes[factor["parent"]]["trust"] * notes[factor["plus"]]["trust"]
@@ -134,7 +172,7 @@ def _with_other_predictors(
     for number in range(first + 1, last + 1):
         predicted = _predicted(model, cells, number)
         if not np.isnan(predicted):
-            curve = model.curves[number, _size(predicted)]
+            curve = curve_at(model, number, predicted)
             domain = model.domains[work.state[0]["block"], number]
             sharpness = curve["sharpness"] * domain["sharpness"]
             residual = cells[column]["log"] - predicted - curve["shift"] - domain["shift"]
@@ -170,23 +208,17 @@ def log_density(model: Model, work: Workspace, reading: int, take_notes: bool) -
     if take_notes:
         state["jump"] = 0.0
         for note in notes:
-            note["misfit"], note["sharpest"], note["echo_spread"] = 0.0, -1.5, np.inf
+            note["misfit"], note["sharpest"], note["echo_spread"] = 0.0, BLUNTEST, np.inf
             note["densities"] = 0
     for rank in range(1, len(cells)):
         column = model.columns[rank]["in_order"]
         value, about, note = cells[column]["value"], model.columns[column], notes[column]
         if np.isnan(value) and not (take_notes and note["placeholder"] > 0):
             continue
-        number, predicted = about["first_factor"] - 1, np.nan
-        while np.isnan(predicted):  # the last factor needs no predictor
-            number += 1
-            predicted = _predicted(model, cells, number)
-        curve, domain = (
-            model.curves[number, _size(predicted)],
-            model.domains[state["block"], number],
-        )
-        centre = predicted + curve["shift"] + domain["shift"]
-        sharpness, note["trust"] = curve["sharpness"] * domain["sharpness"], 1.0
+        number, predicted = first_factor(model, cells, column)
+        curve, domain = curve_at(model, number, predicted), model.domains[state["block"], number]
+        centre, sharpness = expected(curve, domain, predicted)
+        note["trust"] = 1.0
         if take_notes:
             note["centre"], note["spread"] = centre, 1 / sharpness
         # Which items a business has goes by its size in the register rather than by its money.
@@ -205,11 +237,7 @@ def log_density(model: Model, work: Workspace, reading: int, take_notes: bool) -
         if not abs(value) > 0:
             continue
         factor, residual = model.factors[number], cells[column]["log"] - centre
-        shape = _shape(model.shapes, curve["shape"], residual * sharpness)
-        beyond = residual - TAIL_STARTS / sharpness
-        if beyond > 0 and model.columns[factor["parent"]]["register"] and factor["plus"] == ONE:
-            start = _shape(model.shapes, curve["shape"], TAIL_STARTS)
-            shape = min(shape, start - beyond * max(1.0, TAIL_FALLS * sharpness))
+        shape = log_shape(model, number, curve, residual, sharpness)
         misfit = max(curve["peak"] - shape - ORDINARY, 0.0)
         passed_on = residual < 0 and _is_part(model, number, centre - predicted)
         if misfit > ODD and factor["parent"] != ONE:
