@@ -7,11 +7,11 @@ Donors are gathered in arrays of four rows: x, y, room for sorting, and the desi
 
 import numpy as np
 
-from ratiocore.arrays import Floats, Rows
+from ratiocore.arrays import Floats, Ints, Rows
 from ratiocore.classification import DomainWalk
 from ratiocore.compiled import kernel
 from ratiocore.estimators.fits import FEW_NONZERO, Pair, gather, is_beyond_fences, is_gross
-from ratiocore.estimators.irls import Loop, Solution, solve
+from ratiocore.estimators.irls import LANES, Loop, Solution, solve
 from ratiocore.estimators.zeros import LARGER_DONORS, split_by_zeros
 
 LARGE_CAP = 5.0
@@ -21,13 +21,24 @@ LARGE_DONORS = 10
 
 
 @kernel
-def _fit_large(xs: Floats, ys: Floats, design: Floats | None, fit: np.void) -> None:
+def _places_above(xs: Floats, least: float, places: Ints) -> Ints:
+    n = np.uint64(0)
+    for i in range(len(xs)):
+        places[n] = i
+        n += np.uint64(xs[i] > least)  # no branch to mispredict
+    return places[:n]
+
+
+@kernel
+def _fit_large(
+    xs: Floats, ys: Floats, design: Floats | None, fit: np.void, scratch: Floats
+) -> None:
     """Step 5: the mean y/x above the fence, weighted by x up to a cap."""
     fence_x, lowest, highest = fit["fence_x"], fit["lowest_ratio"], fit["highest_ratio"]
     for least in (fence_x, min(fit["small_x"], fence_x)):
         donors, weighted, weights, most, its_weight = 0, 0.0, 0.0, 0.0, 0.0
-        for i in range(len(xs)):
-            if xs[i] > least and not is_gross(xs[i], ys[i], lowest, highest):
+        for i in _places_above(xs, least, scratch.view(np.uint64)):
+            if not is_gross(xs[i], ys[i], lowest, highest):
                 w = min(xs[i], LARGE_CAP * fence_x)
                 if design is not None:
                     w *= design[i]
@@ -81,13 +92,16 @@ def _tally(
         donors, nonzero = donors + within, nonzero + (within & (ys[i] != 0))
     if nonzero == donors > 0:
         return donors, nonzero, 1.0
-    x_all, x_nonzero = 0.0, 0.0
-    for i in range(len(xs)):
-        x = min(xs[i], cap) * ((xs[i] > above) & (xs[i] <= up_to))
-        if design is not None:
-            x *= design[i]
-        x_all, x_nonzero = x_all + x, x_nonzero + x * (ys[i] != 0)
-    return donors, nonzero, x_nonzero / x_all
+    x_all, x_nonzero = np.zeros(LANES), np.zeros(LANES)
+    for start in range(0, len(xs), LANES):
+        some_x, some_y = xs[start : start + LANES], ys[start : start + LANES]
+        for j in range(len(some_x)):
+            x = min(some_x[j], cap) if (some_x[j] > above) & (some_x[j] <= up_to) else 0.0
+            if design is not None:
+                x *= design[start + j]
+            x_all[j] += x
+            x_nonzero[j] += x if some_y[j] != 0 else 0.0
+    return donors, nonzero, x_nonzero.sum() / x_all.sum()
 
 
 @kernel
@@ -168,8 +182,8 @@ def fit_domains(
         xs, ys, ds = donors[0, :n], donors[1, :n], None if design is None else donors[3, :n]
         m = _keep_inside(xs, ys, ds, fit, inside)
         if guarded and fit["small_x"] == 0 and fit["nonzero_donors"] < n:
-            fit["small_x"] = split_by_zeros(inside[0, :m], inside[1, :m], inside[2])
+            fit["small_x"] = split_by_zeros(inside[0, :m], inside[1, :m], donors[2])
         if guarded and fit["fence_x"] < np.inf:
-            _fit_large(xs, ys, ds, fit)
+            _fit_large(xs, ys, ds, fit, donors[2])
         weights = None if design is None else inside[3, :m]
         _fit_inside(inside[0, :m], inside[1, :m], weights, guarded, loop, donors, fit)
