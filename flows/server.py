@@ -132,6 +132,7 @@ def _launch(home: Path, port: int | None, password: str, lasting: bool) -> Serve
         "PREFECT_SERVER_UI_STATIC_DIRECTORY": str(home / "ratioflow-ui"),
         "PREFECT_SERVER_REGISTER_BLOCKS_ON_START": str(lasting),
         "PREFECT_SERVER_MEMOIZE_BLOCK_AUTO_REGISTRATION": str(lasting),  # it imports every plug-in
+        "PREFECT_SERVER_SERVICES_TRIGGERS_ENABLED": str(lasting),
         "PREFECT_SERVER_SERVICES_TASK_RUN_RECORDER_BATCH_SIZE": "200",
         "PREFECT_SERVER_SERVICES_TASK_RUN_RECORDER_FLUSH_INTERVAL": "1",  # under 1 it spins
     }

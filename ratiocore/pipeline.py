@@ -166,7 +166,7 @@ def totals_by_level(fitted: TargetFits, gaps: Ints) -> dict[str, Floats]:
         some = gaps[start : start + GAPS_AT_ONCE]
         own, weights = believing.only(some), census.weights_at(some)
         for level in census.levels:
-            filled = impute_by_ratios(own.down_to(level), np.arange(len(some)))
+            filled = impute_by_ratios(own.down_to(level), np.arange(len(some)), compare=False)
             values = np.where(np.isnan(filled.value), 0, filled.value * weights)
             totals[level.name] += sums_by(filled.blocks, values, census.block_count)
     return totals

@@ -19,6 +19,7 @@ from ratioflow.audit.store.runs import Run
 from ratioflow.flows.progress import PUBLISHED_SO_FAR, say
 from ratioflow.flows.server import DATABASE, prefect_home, prefect_server
 from ratioflow.terminal import Printer, print_json, short
+from ratioflow.warming import import_expectations
 
 if TYPE_CHECKING:
     from ratioflow.flows.outcome import Outcome, PeriodRun
@@ -55,9 +56,7 @@ def call(module: str, flow: str, **parameters: Any) -> "Outcome":
             say("Starting a Prefect server" + (", and making its database" if first else ""))
         with _importing():
             function = getattr(importlib.import_module(f".flows.{module}", __package__), flow)
-        # Great Expectations takes seconds to import; meanwhile the server starts and DuckDB reads.
-        slow = f"{__package__}.expectations.validate"
-        (importer := threading.Thread(target=importlib.import_module, args=[slow])).start()
+        (importer := threading.Thread(target=import_expectations)).start()
         server.wait_until_ready()
         with server.needed():
             state = function(**parameters, return_state=True)

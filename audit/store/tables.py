@@ -50,7 +50,8 @@ def _gathered(parts: Iterable[pa.Table]) -> Iterator[pa.Table]:
 
 def _compressions(schema: pa.Schema) -> dict[str, str]:
     few = {field.name: "dictionary" for field in schema if pa.types.is_dictionary(field.type)}
-    return few | {"id": "fsst"}
+    flags = {field.name: "rle" for field in schema if field.type == pa.bool_()}
+    return few | flags | {"id": "fsst"}
 
 
 def write(

@@ -50,12 +50,6 @@ def pair_of(census: Census, target: Target, predictor: str) -> Pair:
     return Pair(x, y, barred_in(census, target.name, predictor), _least_y(target))
 
 
-def barred_donors(pair: Pair) -> Ints:
-    """The positions of the records that would donate, were they not barred."""
-    barred = np.flatnonzero(pair.barred)
-    return np.compress((pair.x[barred] > 0) & (pair.y[barred] >= pair.least_y), barred)
-
-
 def _sample(starts: Ints, size: int, blocks: Flags | bool) -> Ints:
     """About `size` of the places 0 to starts[-1], spread over the blocks more evenly than all are.
 

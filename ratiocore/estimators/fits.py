@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numba.extending import register_jitable
 
-from ratiocore.arrays import Flags, Floats, Rows
+from ratiocore.arrays import Flags, Floats, Ints, Rows
 from ratiocore.classification import DomainWalk
 from ratiocore.compiled import kernel
 
@@ -70,6 +70,31 @@ class Pair(NamedTuple):
     least_y: float
 
 
+@register_jitable  # type: ignore[untyped-decorator]
+def would_donate(x: Any, y: Any, least_y: float) -> Any:
+    """Unless it is barred."""
+    return (x > 0) & (y >= least_y)
+
+
+@kernel
+def count_left_out(pair: Pair, bounds: Ints) -> Floats:
+    """By block: the barred donors, the reporters whose x is 0, and those whose y is 0 too."""
+    counts = np.zeros((3, len(bounds) - 1))
+    for block in range(len(bounds) - 1):
+        own = slice(bounds[block], bounds[block + 1])
+        x, y, barred = pair.x[own], pair.y[own], pair.barred[own]
+        donors, reporters, zeros = 0, 0, 0
+        for i in range(len(x)):
+            at_zero = (x[i] == 0) & ~barred[i]
+            donors += would_donate(x[i], y[i], pair.least_y) & barred[i]
+            reporters, zeros = (
+                reporters + (at_zero & ~np.isnan(y[i])),
+                zeros + (at_zero & (y[i] == 0)),
+            )
+        counts[0, block], counts[1, block], counts[2, block] = donors, reporters, zeros
+    return counts
+
+
 @kernel
 def gather(walk: DomainWalk, place: int, pair: Pair, design: Floats | None, out: Floats) -> int:
     """Put x, y and any design weight of a domain's donors in the rows of `out`, and count them."""
@@ -77,7 +102,7 @@ def gather(walk: DomainWalk, place: int, pair: Pair, design: Floats | None, out:
     n, xs, ys, ds = np.uint64(0), out[0], out[1], out[3]
     for block in walk.blocks[walk.starts[place] : walk.starts[place + 1]]:
         for i in range(np.uint64(walk.bounds[block]), np.uint64(walk.bounds[block + 1])):
-            donates = (x[i] > 0) & (y[i] >= least_y) & ~barred[i]
+            donates = would_donate(x[i], y[i], least_y) & ~barred[i]
             xs[n], ys[n] = x[i], y[i]
             if design is not None:
                 ds[n] = design[i]

@@ -128,8 +128,11 @@ def _name_methods(fitted: TargetFits, imputations: Imputations) -> None:
         imputations.method[modelled] = numbers[own[modelled]]
 
 
-def impute_by_ratios(fitted: TargetFits, positions: Ints) -> Imputations:
-    """The value that the plain ratios give at each of the sorted positions, gap or not."""
+def impute_by_ratios(fitted: TargetFits, positions: Ints, compare: bool = True) -> Imputations:
+    """The value that the plain ratios give at each of the sorted positions, gap or not.
+
+    With `compare`, a value is held against those that the later predictors give.
+    """
     census, settings = fitted.census, fitted.settings
     imputations = Imputations.blank(fitted.target.name, positions, census.block_of(positions))
     for by in dict.fromkeys(variant.by for variant in settings.variants):
@@ -143,6 +146,8 @@ def impute_by_ratios(fitted: TargetFits, positions: Ints) -> Imputations:
                 )
             positive = np.flatnonzero(x > 0)
             _take_ratios(fitted, imputations, cells[positive], name, x[positive])
+            if not compare:
+                cells = cells[imputations.predictor[cells] < 0]
     if not fitted.target.predictors:
         imputations.reason[:] = Reason.UNDETERMINED
     _name_methods(fitted, imputations)

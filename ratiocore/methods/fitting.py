@@ -9,13 +9,13 @@ import numpy as np
 
 from ratiocore.arrays import Flags, Floats, Ints, Rows
 from ratiocore.census.beliefs import believed, screened
-from ratiocore.census.donors import barred_donors, pair_of
+from ratiocore.census.donors import pair_of
 from ratiocore.census.records import Census
 from ratiocore.classification import Level
-from ratiocore.estimators.fits import blank_fits
+from ratiocore.estimators.fits import blank_fits, count_left_out
 from ratiocore.methods.contract import Donors, Method
 from ratiocore.methods.ratio import Ratio, Ratios
-from ratiocore.methods.zero_rule import count_zero_reporters, zero_reach
+from ratiocore.methods.zero_rule import zero_reach
 from ratiocore.settings.by_domain import SettingsByDomain
 from ratiocore.settings.target import Target
 
@@ -24,14 +24,11 @@ def _with_counts(limits: Rows, donors: Donors) -> Rows:
     """Count the barred donors among the excluded, and the reporters whose predictor is 0."""
     census, target = donors.census, donors.target
     for predictor, fits in zip(donors.predictors, limits, strict=True):
-        pair = pair_of(census, target, predictor)
-        blocks = census.block_of(barred_donors(pair))
-        barred = census.roll_up_cells(blocks, np.ones(len(blocks)))[donors.domains].astype(int)
+        by_block = count_left_out(pair_of(census, target, predictor), census.bounds)
+        barred, reporters, zeros = (census.roll_up(n)[donors.domains].astype(int) for n in by_block)
         fits["donors"] += barred
         fits["excluded"] += barred
-        reporters, zeros = count_zero_reporters(census, pair)
-        fits["zero_x_reporters"] = reporters[donors.domains]
-        fits["zero_x_zeros"] = zeros[donors.domains]
+        fits["zero_x_reporters"], fits["zero_x_zeros"] = reporters, zeros
     return limits
 
 

@@ -16,7 +16,7 @@ from ratiocore.compiled import kernel
 from ratiocore.errors import MACHINE_FAULTS
 from ratiocore.estimators.estimator import Estimator
 from ratiocore.estimators.excluding import BEYOND_DONORS, exclude_domains
-from ratiocore.estimators.fits import FEW_NONZERO, FIT, Pair, Status
+from ratiocore.estimators.fits import FEW_NONZERO, FIT, Pair, Status, would_donate
 from ratiocore.estimators.fitting import fit_domains
 from ratiocore.estimators.zeros import LARGER_DONORS
 from ratiocore.methods.contract import Donors, Method, Model, Prediction, RatioSettings, Records
@@ -62,7 +62,7 @@ def _coarser_medians(census: Census, level: Level, pair: Pair) -> Floats:
     """By domain, the median non-zero |y/x| of the nearest coarser one that has enough."""
     coarser = replace(census, levels=[lv for lv in census.levels if lv.first < level.first])
     x, y, barred, least_y = pair
-    donors = (x > 0) & (y >= least_y) & (y != 0) & ~barred
+    donors = would_donate(x, y, least_y) & (y != 0) & ~barred
     ratios = np.divide(y, x, out=np.full(len(x), np.nan), where=donors)
     np.abs(ratios, out=ratios)
     blocks, starts = level.members

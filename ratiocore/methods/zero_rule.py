@@ -1,7 +1,5 @@
 """When a predictor of 0 means a value of 0: where the reporters show it, and nothing denies it."""
 
-from functools import partial
-
 import numpy as np
 
 from ratiocore.arrays import Floats, Ints, Rows
@@ -19,13 +17,6 @@ ZERO_MARGIN = 3.0
 def _reporters_at_zero(pair: Pair) -> Ints:
     at = np.flatnonzero(pair.x == 0)
     return np.compress(~(pair.barred[at] | np.isnan(pair.y[at])), at)
-
-
-def count_zero_reporters(census: Census, pair: Pair) -> tuple[Floats, Floats]:
-    """By domain: the reporters whose predictor is 0, and those of them whose target is 0."""
-    at = _reporters_at_zero(pair)
-    over_cells = partial(census.roll_up_cells, census.block_of(at))
-    return over_cells(np.ones(len(at))), over_cells(pair.y[at] == 0)
 
 
 def domains_showing_zero(census: Census, fits: Rows) -> Ints:

@@ -45,8 +45,15 @@ class RuledRecords:
             cells, ends = imputed[name].positions, (self.positions[0], self.positions[-1] + 1)
             own = slice(*np.searchsorted(cells, ends))
             amounts[name] = amounts[name].copy()
-            amounts[name][np.searchsorted(self.positions, cells[own])] = imputed[name].value[own]
+            amounts[name][self._places(cells[own])] = imputed[name].value[own]
         return replace(self, amounts=amounts)
+
+    def _places(self, positions: Ints) -> Ints:
+        first, unbroken = (
+            self.positions[0],
+            self.positions[-1] - self.positions[0] < len(self.positions),
+        )
+        return positions - first if unbroken else np.searchsorted(self.positions, positions)
 
     @cached_property
     def absent(self) -> dict[str, Flags]:
