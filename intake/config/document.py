@@ -118,10 +118,6 @@ class Source(Layout):
                 raise ValueError(f"`{key}` is for a database. Give its `url` in place of `path`.")
         if self.url and bool(self.query) == bool(self.table):
             raise ValueError("with `url`, give either a `query` or a `table`.")
-        if self.url and self.decimal == "," and not self.previous:
-            raise ValueError(
-                "a database's numbers have no decimal comma. Convert any such text in `query`."
-            )
         if self.url and self.max_age:
             raise ValueError("`max_age` is for files: a query's result has no age.")
         if self.password_env and self.password_secret:

@@ -17,7 +17,9 @@ OTHER = {".": ",", ",": "."}
 
 WIDE = "０１２３４５６７８９．，＋（）－−–△▲’" + SPACE
 NARROW = "0123456789.,+()-----'" + " " * len(SPACE)
-CURRENCY = " ?[$€£¥￥円] ?"
+CURRENCIES = ["$", "€", "£", "¥￥円"]
+SIGNS = "".join(CURRENCIES)
+CURRENCY = f" ?[{SIGNS}] ?"
 PLAIN = r"-?\d+(\.\d+)?([eE][+-]?\d{1,3})?"
 EITHER = r"[+-]?[1-9]\d{0,2}[.,]\d{3}"
 """1.234 and 1,234 are numbers under either mark, a thousandfold apart."""
@@ -115,12 +117,13 @@ class Amount:
         return f"coalesce({self.column.number}, {cast})" if self.column.number else cast
 
     def stored(self, with_shows: bool) -> list[str]:
-        """The columns to store: the value, and beside it `…_original` and `…_shows`."""
+        """The value, and beside it `…_original`, `…_shows` and `…_currency`."""
         a, shows = self.alias, self.shows if with_shows else "0"
         return [
             f"{self.value} AS {a}",
             f"{self.original} AS {a}_original",
             f"({shows})::UTINYINT AS {a}_shows",
+            f"({self.currency})::UTINYINT AS {a}_currency",
         ]
 
     def _tidy(self) -> str:
@@ -128,7 +131,7 @@ class Amount:
         text = f"trim(translate({self.alias}_text, {literal(WIDE)}, {literal(NARROW)}))"
         tidy = text
         for pattern, replacement in [
-            (rf"^([-+(]?){CURRENCY}([^$€£¥￥円]+)$|^([^$€£¥￥円]+?){CURRENCY}(\)?)$", r"\1\2\3\4"),
+            (rf"^([-+(]?){CURRENCY}([^{SIGNS}]+)$|^([^{SIGNS}]+?){CURRENCY}(\)?)$", r"\1\2\3\4"),
             (r"^(?:\( *(.+?) *\)|- *(.+)|(.+?) *-)$", r"-\1\2\3"),
         ]:
             tidy = f"regexp_replace({tidy}, {literal(pattern)}, {literal(replacement)})"
@@ -167,6 +170,16 @@ class Amount:
             WHEN {a}_text IS NULL OR strlen({a}_text) <= {SURE_DIGITS} OR {self._is_code} THEN NULL
             WHEN {a}_number::VARCHAR = {a}_text THEN NULL
             WHEN {_digits(written)} <> {_digits(f"{a}_number::VARCHAR")} THEN {a}_text END"""
+
+    @property
+    def currency(self) -> str:
+        """A number for the currency whose sign a readable amount has, or 0."""
+        a = self.alias
+        signs = " ".join(
+            f"WHEN regexp_matches({a}_text, '[{own}]') THEN {n}"
+            for n, own in enumerate(CURRENCIES, 1)
+        )
+        return f"CASE WHEN {a}_bare IS NULL OR {a}_bare = {a}_text THEN 0 {signs} ELSE 0 END"
 
     @property
     def shows(self) -> str:

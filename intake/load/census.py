@@ -123,7 +123,8 @@ def last_period(config: Config, scratch: Path) -> Iterator[LastPeriod | None]:
 
         columns = [column for column in present if column != id]
         carried = carried_values(connection, settings, len(earlier_ids)) if is_run else ()
-        yield LastPeriod(str(files[0]), earlier_ids, map(reported, columns), carried)
+        is_linked = is_run and config.beside(settings.extract.previous or "").is_symlink()
+        yield LastPeriod(str(files[0]), earlier_ids, map(reported, columns), carried, is_linked)
 
 
 def _refuse_unreadable(connection: Connection, earlier: Extract) -> None:

@@ -9,11 +9,12 @@ from ratiocore.errors import InputError, suggestion
 from ratioflow.intake.config.document import Config, Layout
 from ratioflow.intake.database import Connection, connect, literal, name
 from ratioflow.intake.load.codes import BLOCK, block_of
+from ratioflow.intake.load.files import fingerprint
 from ratioflow.intake.load.header import aligned, check_names, named_columns
 from ratioflow.intake.load.ids import joined_id
 from ratioflow.intake.load.labels import check_labels
 from ratioflow.intake.load.levels import Classification, classification, level_codes
-from ratioflow.intake.load.loader import STORED, Loader, fingerprint, scanning
+from ratioflow.intake.load.loader import STORED, Loader, scanning
 from ratioflow.intake.load.totals import Lines
 from ratioflow.intake.sources.extract import Extract
 from ratioflow.intake.sources.floats import check_digits

@@ -1,26 +1,24 @@
 """Copies opened files into one stored table, converting each value on the way."""
 
-import hashlib
-import os
 from collections.abc import Callable, Mapping, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
-from pathlib import Path
 from typing import TypeVar
 
 import duckdb
-import numpy as np
 import pyarrow as pa
 
 from ratiocore.errors import InputError
 from ratioflow.intake.config.document import Source
 from ratioflow.intake.database import Connection, arrow, create_empty, literal
 from ratioflow.intake.database import name as quoted
-from ratioflow.intake.load.amounts import Amount, Shows, decimal_mark, with_steps
+from ratioflow.intake.load.amounts import Amount, Shows, with_steps
 from ratioflow.intake.load.codes import BLOCK
+from ratioflow.intake.load.files import Fingerprints, fingerprint, loaded_file
 from ratioflow.intake.load.header import Columns
+from ratioflow.intake.load.notation import Notation
 from ratioflow.intake.load.plain import Blocks, by_block, plain_amounts
 from ratioflow.intake.row_groups import streamed
 from ratioflow.intake.sources.extract import File
@@ -33,31 +31,6 @@ STORED = "stored_records"
 UNREAD = (duckdb.InvalidInputException, duckdb.NotImplementedException)
 
 T = TypeVar("T")
-Fingerprints = Mapping[Path, Future[tuple[str, int, int]]]
-
-
-def fingerprint(path: Path) -> tuple[str, int, int]:
-    """A file's SHA-256, size and lines, those that are empty at its end aside."""
-    digest, size, breaks, last = hashlib.sha256(), 0, 0, b""
-    with path.open("rb") as file:
-        while chunk := file.read(2**20):
-            digest.update(chunk)
-            size += len(chunk)
-            breaks += int(np.count_nonzero(np.frombuffer(chunk, np.uint8) == ord("\n")))
-            last = chunk
-    return (
-        digest.hexdigest(),
-        size,
-        breaks + 1 - last[len(last.rstrip(b"\r\n")) :].count(b"\n"),
-    )
-
-
-def _ends_in_a_digit(text: Path | None) -> bool:
-    if text is None:
-        return False
-    with text.open("rb") as file:
-        file.seek(-1, os.SEEK_END)
-        return file.read().isdigit()
 
 
 def scanning(table: Table, scan: Callable[[Table], T]) -> tuple[Table, T]:
@@ -68,17 +41,6 @@ def scanning(table: Table, scan: Callable[[Table], T]) -> tuple[Table, T]:
                 return table, scan(table)
             table = table.tidied()
         return table, scan(table)
-
-
-def _file(table: Table, rows: int, mark: str, prints: Fingerprints) -> File:
-    if not rows:
-        raise InputError(
-            f"{table.path} has a header but no records. Check that it was delivered whole."
-        )
-    sha256, size, lines = table.fingerprint or prints[table.path].result()
-    lines = prints[table.scanned].result()[2] if table.scanned else lines
-    places, cut = table.places(rows, lines), _ends_in_a_digit(table.scanned)
-    return File(table.path, sha256, size, rows, places, mark, cut)
 
 
 def _with(columns: Mapping[str, str], query: str) -> str:
@@ -129,10 +91,14 @@ class Loader:
                 with suppress(NotPlainError, pa.ArrowInvalid, InputError, *UNREAD):
                     return self._fill_plain(tables, prints)
             files = self._fill(tables, marks, prints)
-            shown, start = [], 0
-            for table, file, mark in zip(tables, files, marks, strict=True):
-                shown.append(self.source.decimal or self._mark(table, file, start) or mark)
-                start += file.rows
+            notation = Notation(
+                self.connection, STORED, {c: self.stored[c] for c in self.amounts}, files
+            )
+            notation.check_currencies()
+            shown = [
+                self.source.decimal or notation.mark(n, table.usual_decimal) or marks[n]
+                for n, table in enumerate(tables)
+            ]
             if shown != marks:
                 files = self._fill(tables, shown, prints)
         self._set_originals_aside()
@@ -153,7 +119,7 @@ class Loader:
             slices = (self._converted(texts, header, blocks) for texts in table.plain())
             with blaming(table.path), streamed(self.connection, "plain", slices):
                 rows = self._insert(self._plain_query(header), is_first=n == 0)
-            files.append(_file(table, rows, ".", prints))
+            files.append(loaded_file(table, rows, ".", prints))
         if self.classifying:
             self._decode(blocks)
         return files
@@ -192,7 +158,7 @@ class Loader:
         files = []
         for n, mark in enumerate(marks):
             tables[n], rows = scanning(tables[n], partial(insert, n))
-            files.append(_file(tables[n], rows, mark, prints))
+            files.append(loaded_file(tables[n], rows, mark, prints))
         return files
 
     def _insert(self, query: str, is_first: bool) -> int:
@@ -212,7 +178,7 @@ class Loader:
                 INSERT INTO originals SELECT rowid, {literal(column)}, {alias}_original,
                     if({alias} IS NULL, 'unreadable', 'rounded')
                 FROM {STORED} WHERE {alias}_original IS NOT NULL""")
-            for working in ("original", "shows"):
+            for working in ("original", "shows", "currency"):
                 self.connection.execute(f"ALTER TABLE {STORED} DROP COLUMN {alias}_{working}")
 
     def _guess(self, header: Columns, table: Table) -> str:
@@ -254,22 +220,3 @@ class Loader:
         if len({(other.type, bool(other.with_missing)) for other in own}) == 1:
             return column.with_missing or column.sql
         return replace(column, sql=column.with_missing or column.sql).text
-
-    def _mark(self, table: Table, file: File, start: int) -> str | None:
-        """The decimal mark that all of one file's amounts show."""
-        counts = dict.fromkeys(Shows, 0)
-        firsts: dict[Shows, tuple[int, str]] = {}
-        for name in self.amounts:
-            shows = f"{self.stored[name]}_shows"
-            for flag, count, row in self.connection.execute(
-                f"SELECT {shows}, count(*), min(rowid) FROM {STORED} WHERE {shows} > 0 "
-                f"AND rowid >= {start} AND rowid < {start + file.rows} GROUP BY ALL"
-            ).fetchall():
-                counts[Shows(flag)] += count
-                firsts.setdefault(Shows(flag), (row - start, name))
-
-        def first(flag: Shows) -> str:
-            row, name = firsts[flag]
-            return f"{file.path} {file.places.find([row])[0]}, column '{name}',"
-
-        return decimal_mark(counts, table.usual_decimal, first)

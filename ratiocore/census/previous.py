@@ -103,7 +103,7 @@ def _repeats(column: str, now: Floats, earlier: Floats) -> list[Remark]:
         return []
     message = (
         f"{same / compared:.0%} of the amounts equal last period's. Check that `previous` is not "
-        "this period again, as runs/latest is after the first run."
+        "this period again."
     )
     return [Remark("differs from last period", message, column, same)]
 
@@ -114,6 +114,7 @@ class LastPeriod:
     ids: pa.ChunkedArray
     amounts: Iterable[tuple[str, Floats]]  # by its own rows, NaN where they were not reported
     carried: Iterable[Carried] = ()
+    is_linked: bool = False  # it is named by a link that each run moves, such as runs/latest
 
     @classmethod
     def empty(cls, plan: Plan) -> "LastPeriod":
@@ -159,6 +160,16 @@ def add_last_period(
         added.append(PREVIOUS + column)
         if column in plan.targets:
             remarks += _repeats(column, census.amounts[column], carried)
+    repeated = {remark.column for remark in remarks[1:]}
+    if (
+        earlier.is_linked
+        and repeated
+        and repeated == {t for t in plan.targets if PREVIOUS + t in added}
+    ):
+        raise InputError(
+            "`previous` is a link that has moved on to a run of this same period, "
+            f"{earlier.source}. Name the folder of last period's run."
+        )
     if not _predicts_nothing(census):
         for imputed in earlier.carried:
             remarks += _carry(amounts, imputed, matched, plan)

@@ -9,6 +9,7 @@ from ratiocore.arrays import Flags, Floats, Ints
 from ratiocore.census.records import Census
 from ratiocore.compiled import on_all_cores
 from ratiocore.doubts.layout import Model, new_workspace
+from ratiocore.doubts.screening import allowed_misfit
 from ratiocore.doubts.search import judge_records
 from ratiocore.doubts.verdict import CHANGE, DOUBT, SHOWN, SHOWN_READING, Verdicts
 
@@ -52,6 +53,7 @@ class Records:
         if self.applies is not None:
             applies[:] = self.applies[:, index].T
         blocks, work = self.census.block_of(positions), new_workspace(model)
+        allowed = allowed_misfit(model)
         room, done, parts = ROOM + (SHOWN + 1) * len(model.columns), 0, []
         while done < len(positions):
             tables = [np.empty(room, dtype) for dtype in (DOUBT, SHOWN_READING, CHANGE)]
@@ -61,7 +63,7 @@ class Records:
                 np.zeros(model.rates.shape),
             )
             out = Verdicts(tables[0], tables[1], tables[2], np.zeros(3, np.int64), *tallies)
-            done = judge_records(model, work, values, trusted, applies, blocks, done, out)
+            done = judge_records(model, work, values, trusted, applies, blocks, allowed, done, out)
             tables = [
                 table[:filled].copy() for table, filled in zip(tables, out.filled, strict=True)
             ]

@@ -20,14 +20,10 @@ from ratiocore.doubts.layout import WEIGHT, Model, Workspace, step
 from ratiocore.doubts.mattering import LARGE
 
 
-@step
 def allowed_misfit(model: Model) -> float:
-    """What a record's misfits may add up to without any cell's being odd. Negative: none passes."""
-    allowed = np.inf
-    for column in range(1, len(model.columns)):
-        about = model.columns[column]
-        allowed = min(allowed, -1.0 if about["linked"] else about["alarm"] + BLUNTEST)
-    return allowed
+    """What a record's misfits may add up to without any cell's being odd. At 0, none passes."""
+    columns = model.columns[1:]
+    return 0.0 if columns["linked"].any() else float(columns["alarm"].min() + BLUNTEST)
 
 
 @step

@@ -12,7 +12,7 @@ from ratiocore.doubts.elimination import EQUALITY, eliminate_gaps, put
 from ratiocore.doubts.layout import Model, Workspace, step
 from ratiocore.doubts.mattering import is_odd, note_leeway
 from ratiocore.doubts.readings import weigh
-from ratiocore.doubts.screening import allowed_misfit, is_ordinary
+from ratiocore.doubts.screening import is_ordinary
 from ratiocore.doubts.units import is_far_out, try_units
 from ratiocore.doubts.verdict import SHOWN, Verdicts, report
 from ratiocore.references import by_reference
@@ -114,13 +114,13 @@ def judge_records(
     trusted: Flags,
     applies: Flags,
     blocks: Ints,
+    allowed: float,
     start: int,
     out: Verdicts,
 ) -> int:
     """Judge the records (rows) from `start` until `out` may be full, and return where to go on."""
     model, work, out = by_reference(model), by_reference(work), by_reference(out)
     room = len(out.doubts) - (SHOWN + 1) * values.shape[1]
-    allowed = allowed_misfit(model)
     for record in range(start, len(blocks)):
         if max(out.filled[0], out.filled[1], out.filled[2]) > room:
             return record

@@ -103,6 +103,13 @@ def test_a_late_return_makes_a_decision_stale_for_good(ratioflow, answered):
         assert "stale" in ran.err
 
 
+def test_a_link_that_has_moved_on_to_this_period_is_no_previous(ratioflow, answered, tmp_path):
+    (tmp_path / "latest").symlink_to(answered)
+    rules = '[[impute]]\ntarget = "sales"\nby = ["previous.sales"]\n'
+    ran = ratioflow("run", write_project(tmp_path, rules=rules, extract='previous = "latest"'))
+    assert (ran.code, "a run of this same period" in " ".join(ran.err.split())) == (2, True)
+
+
 def test_an_answer_is_next_periods_previous(ratioflow, answered, tmp_path):
     rules = '[[impute]]\ntarget = "sales"\nby = ["previous.sales"]\n'
     config = write_project(tmp_path, rules=rules, extract=f'previous = "{answered}"')

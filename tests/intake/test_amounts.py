@@ -31,8 +31,7 @@ FORMS = {
     ".5": 0.5,
     "1E3": 1000,
     "1.5e-6": 0.0000015,
-    "1,234 €": 1234,
-    "500円": 500,
+    "1,234 $": 1234,
     "007": 7,
 }
 UNREADABLE = [
@@ -56,6 +55,12 @@ def test_numbers_are_read_as_people_write_them(amounts):
     loaded = amounts(FORMS)
     assert dict(zip(FORMS, loaded.column("sales"), strict=True)) == FORMS
     assert loaded.originals == []
+
+
+def test_a_column_has_one_currency(amounts):
+    assert amounts(["500円", "¥6", "7", "€ or so"]).column("sales") == [500, 6, 7, None]
+    with pytest.raises(InputError, match=r"line 5, column 'sales', has the sign of .* line 3,"):
+        amounts(["1", "£2", "3 £", "4 €"])
 
 
 def test_the_usual_words_for_nothing_are_gaps_in_amounts_and_text_in_codes(amounts, load):

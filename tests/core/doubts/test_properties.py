@@ -104,3 +104,21 @@ def test_under_random_rules_every_record_is_corrected_until_it_passes(seed):
     fails = np.any([failing(completed, *rule) for rule in rules], axis=0)
     assert set(completed.id[fails]) == set(result.inconsistencies.id) == {"0"}
     assert stated(*rules[-1])["holds"] in " ".join(result.inconsistencies.rule)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_the_quick_look_changes_no_doubt(forms, doubt, monkeypatch, seed):
+    rng, frame = np.random.default_rng(seed), forms(3000, seed)
+    targets = ["wages", "goods", "other", "profit"]
+    for factor in (1000, 10, 3, 0.1, 0, -1, np.nan, np.nan):
+        frame[targets] *= np.where(rng.random((3000, 4)) < 0.01, factor, 1)
+    frame.loc[rng.integers(0, 3000, 30), "wages"] = 999_999
+    frame = frame.round().assign(**({"weight": rng.choice([1.0, 40.0], 3000)} if seed % 2 else {}))
+    previous = forms(3000, seed) if seed > 1 else None
+    given = frame, targets, [({"goods": 1}, 0, 2e7)], ["profit"], previous
+    quick = doubt(*given)
+    monkeypatch.setattr("ratiocore.doubts.judging.allowed_misfit", lambda _: 0.0)
+    full = doubt(*given)
+    assert len(full.cells) > 200
+    pd.testing.assert_frame_equal(quick.cells, full.cells)
+    pd.testing.assert_frame_equal(quick.readings, full.readings)
