@@ -73,7 +73,7 @@ def test_odd_names_and_other_columns_survive(load):
         rule="[[impute]]\ntarget = '売上'\nby = ['a\"b']",
     )
     assert loaded.extract.columns == ["column_1", "id", "order", "売上", 'a"b', "rowid", "c0"]
-    assert loaded.query("FROM records") == [
+    assert loaded.query("SELECT * EXCLUDE (__block) FROM records") == [
         (0, "0", "1", "01", 5, 2, " x ", "NA"),
         (1, "1", "2", "02", 6, 3, None, "1.50"),
     ]
@@ -114,7 +114,7 @@ def test_a_column_that_the_file_lacks_is_left_to_validation(load):
 
 def test_last_period_needs_only_the_id_and_the_wanted_amounts(load):
     loaded = load("id,sales_status,x,x,Sales\n1,reported,,,2.5\n", wanted=["sales"])
-    assert loaded.query("FROM records") == [(0, "1", 2.5)]
+    assert loaded.query("SELECT * EXCLUDE (__block) FROM records") == [(0, "1", 2.5)]
 
 
 def test_a_clean_file_is_not_read_again_to_find_a_line(load, tmp_path):
