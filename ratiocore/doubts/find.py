@@ -79,7 +79,7 @@ def find_doubts(
         records,
         names[: 1 + len(now)],
         names,
-        with_giants(records, model, values, verdicts, only),
+        with_giants(records, model, verdicts, only),
         lines,
         find_units_that_differ(names, described, values),
         find_two_groups(sample, names, described, model.factors, values),

@@ -54,6 +54,9 @@ class _Errors(NamedTuple):
             counts[:, high] = odds * np.maximum(seen[high - BINS] - counts[:, high - BINS], 0)
         return cls(start + (np.arange(len(seen)) - BINS + 0.5) * BIN, counts)
 
+    def at(self, rates: Ints) -> "_Errors":
+        return _Errors(self.centres, self.counts[rates])
+
     def density(self, logs: Floats) -> Floats:
         return np.array([np.interp(logs, self.centres, row) / BIN for row in self.counts])
 
@@ -75,7 +78,7 @@ def _weigh_tail(
     # A rate that would more than fill the tail pays for the errors that are not there.
     fit = np.log(either).sum(axis=-1) - np.maximum(filled - 1, 0).sum(axis=-1)
     fit += np.log(np.where(BENDS > 0, 1 / (len(BENDS) - 1), 1))[:, None]
-    by_rate = np.logaddexp.reduce(fit.reshape(-1, len(RATES)))
+    by_rate = np.logaddexp.reduce(fit.reshape(-1, len(wrong)))
     return by_rate, np.einsum("abr,abrs->rs", np.exp(fit - by_rate), wrong / either)
 
 
@@ -101,19 +104,23 @@ def unit_errors_among(sizes: Floats, may_be_wrong: Flags, odds: float) -> tuple[
     logs, lengths = np.log(sizes), _lengths(len(sizes))
     if lengths[0] < TOO_FEW:
         return np.empty(0, int), np.empty(0)
-    errors, places = _Errors.among(logs), -1 - np.array(lengths)
+    errors, in_order = _Errors.among(logs), np.sort(logs)
+    thresholds = np.unique(in_order[-1 - np.array(lengths)])[::-1]
     largest, chances = np.empty(0, int), np.empty((len(RATES), 0))
-    evidence = np.zeros(len(RATES))  # for each rate against none
-    for threshold in np.unique(np.partition(logs, places)[places]):  # the longest tail first
+    evidence, rates = np.zeros(len(RATES)), np.arange(len(RATES))  # for each rate against none
+    for threshold in thresholds:
         tail = np.flatnonzero(logs > threshold)
         if len(tail) < TOO_FEW:
-            break
-        # The longest tail judges every rate, and a shorter one those that leave room in it.
-        judged = (errors.beyond(threshold) <= FULL * len(tail)) | (len(largest) == 0)
+            continue
         # No law fits exactly, and more sizes than MOST would take its misfit for errors.
-        largest = tail[:: -(-len(tail) // MOST)]
-        own = logs[largest], may_be_wrong[largest]
-        fit, chances = _weigh_tail(*own, threshold, len(tail), errors)
-        evidence[judged] = fit[judged] - fit[0]
+        some, own = tail[:: -(-len(tail) // MOST)], errors.at(rates)
+        fit, by_rate = _weigh_tail(logs[some], may_be_wrong[some], threshold, len(tail), own)
+        evidence[rates] = fit - fit[0]
+        if not len(largest):
+            largest, chances = some, by_rate
+        # The rates that fill this tail are judged anew on the next.
+        rates = np.append(0, rates[own.beyond(threshold) > FULL * len(tail)])
+        if len(rates) == 1:
+            break
     weights = evidence + np.log(_prior(odds))
     return largest, np.einsum("r,rs->s", np.exp(weights - np.logaddexp.reduce(weights)), chances)

@@ -45,6 +45,17 @@ def test_the_same_table_passes_while_it_is_sound():
     assert impute(businesses()).held_up == {}
 
 
+def test_banks_far_beyond_all_others_are_believed_for_their_ordinary_plant():
+    rng = np.random.default_rng(0)
+    assets = np.round(rng.lognormal(9, 1.4, 500))
+    shares = {"debts": rng.uniform(0.2, 0.7, 500), "plant": rng.lognormal(-1.9, 0.7, 500)}
+    frame = pd.DataFrame({"assets": assets} | {c: np.round(assets * s) for c, s in shares.items()})
+    frame.iloc[:5] = np.outer([2.2e6, 3.1e6, 4.4e6, 5.2e6, 7.9e6], [1, 0.92, 0.002]).round()
+    targets = {"plant": ["assets"], "assets": ["debts"], "debts": ["assets"]}
+    result = ratiocore.impute(frame.reset_index(names="id"), "id", targets=targets)
+    assert result.doubts.query("probability > 0.5").empty
+
+
 def test_a_form_that_is_large_only_by_its_design_weight_is_weighed_too():
     true = businesses().assign(weight=lambda f: np.clip(3e6 / f.sales, 1, 2000).round())
     frame, row = true.copy(), (true.sales - 3000).abs().idxmin()

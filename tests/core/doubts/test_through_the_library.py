@@ -68,7 +68,7 @@ def test_each_domain_sees_its_own_stand_ins_where_methods_are_mixed():
     frame["gross"] = frame.sales + frame.tax
     true = frame.sales.copy()
     frame.loc[19, "sales"] = np.nan
-    frame.loc[219, ["sales", "gross"]] = 1000 * true[219], np.nan
+    frame.loc[219, ["sales", "tax", "gross"]] = 1000 * true[219], np.nan, np.nan
     results = {}
     for plain in "AB":
         override = [{"domain": f"industry:{plain}", "method": "wada"}]
