@@ -53,7 +53,7 @@ def test_banks_far_beyond_all_others_are_believed_for_their_ordinary_plant():
     frame.iloc[:5] = np.outer([2.2e6, 3.1e6, 4.4e6, 5.2e6, 7.9e6], [1, 0.92, 0.002]).round()
     targets = {"plant": ["assets"], "assets": ["debts"], "debts": ["assets"]}
     result = ratiocore.impute(frame.reset_index(names="id"), "id", targets=targets)
-    assert result.doubts.query("probability > 0.5").empty
+    assert result.doubts.query("id < 5 and probability > 0.1").empty
 
 
 def test_a_form_that_is_large_only_by_its_design_weight_is_weighed_too():
