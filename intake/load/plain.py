@@ -15,8 +15,9 @@ from ratioflow.intake.load.codes import BLOCK
 from ratioflow.intake.sources.table import GAPS, NotPlainError
 
 BETWEEN = "\x1f"
-MOST_BLOCKS = 100_000
-"""The view `records` lists the codes of all blocks, and every query on it reads that list."""
+MOST_BLOCKS, LONGEST_CODE = 100_000, 20
+"""The view `records` holds the codes of all blocks, and every query on it reads them."""
+WIDEST = ord("~") - ord(" ")
 
 
 def plain_amounts(texts: pa.ChunkedArray) -> pa.ChunkedArray:
@@ -44,8 +45,9 @@ class Blocks:
             return numbers
         new = pc.unique(joined.filter(numbers.is_null()))
         self.joined = pa.concat_arrays([self.joined, new])
-        parts = pc.max(pc.count_substring(new, BETWEEN)).as_py() + 1
-        if len(self.joined) > MOST_BLOCKS or parts > len(texts):
+        parts = pc.list_flatten(pc.split_pattern(new, BETWEEN))
+        too_long = pc.max(pc.binary_length(parts)).as_py() > LONGEST_CODE
+        if len(self.joined) > MOST_BLOCKS or too_long or len(parts) > len(new) * len(texts):
             raise NotPlainError
         return pc.index_in(joined, self.joined)
 
@@ -56,9 +58,21 @@ class Blocks:
 
 
 def by_block(codes: Sequence[str | None]) -> str:
-    """SQL for a record's code, given each block's. Unlike a join, it keeps the records in order."""
-    if any(BETWEEN in code for code in codes if code):
+    """SQL for a record's code, which it cuts out of a text that has every block's.
+
+    A join would not keep the records in order, and DuckDB builds a list anew for each few of them.
+    It finds a place at once only in ASCII, so other codes are written in hexadecimal.
+    """
+    is_ascii = all(code.isascii() for code in codes if code)
+    texts = [(code if is_ascii else code.encode().hex()) if code else "" for code in codes]
+    if (width := max(map(len, texts))) > WIDEST:
         raise NotPlainError
-    listed = literal(BETWEEN.join(code or "" for code in codes))  # quicker to parse than a list
-    code = f"string_split({listed}, {literal(BETWEEN)})"
-    return f"{code}[{BLOCK} + 1]" if all(codes) else f"nullif({code}[{BLOCK} + 1], '')"
+    lengths = literal("".join(chr(ord(" ") + len(text)) for text in texts))
+    length = f"ascii(substr({lengths}, {BLOCK} + 1, 1)) - {ord(' ')}"
+    if not all(texts):
+        length = f"nullif({length}, 0)"
+    elif width == min(map(len, texts)):
+        length = str(width)
+    padded = literal("".join(text.ljust(width) for text in texts))
+    text = f"substr({padded}, {BLOCK} * {width} + 1, {length})"
+    return text if is_ascii else f"decode(unhex({text}))"
