@@ -1,6 +1,7 @@
 """Arrow tables on their way into DuckDB, which would compress a broken row group twice."""
 
 from collections.abc import Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from itertools import chain
 
@@ -23,6 +24,15 @@ def in_row_groups(parts: Iterable[pa.Table]) -> Iterator[pa.Table]:
             waiting = waiting[ROW_GROUP:]
     if waiting is not None:
         yield waiting.combine_chunks()
+
+
+def read_ahead(parts: Iterator[pa.Table]) -> Iterator[pa.Table]:
+    """Each part is made while the one before it is used."""
+    with ThreadPoolExecutor(1) as pool:
+        coming = pool.submit(next, parts, None)
+        while (part := coming.result()) is not None:
+            coming = pool.submit(next, parts, None)
+            yield part
 
 
 class _Stream:

@@ -161,15 +161,19 @@ def impute(
 def totals_by_level(fitted: TargetFits, gaps: Ints) -> dict[str, Floats]:
     """Each block's imputed total by plain ratios, had each level been the finest."""
     census, believing = fitted.census, fitted.believing()
-    totals = {level.name: np.zeros(census.block_count) for level in census.levels}
-    for start in range(0, len(gaps), GAPS_AT_ONCE):
+
+    def of_some(start: int) -> Floats:
         some = gaps[start : start + GAPS_AT_ONCE]
-        own, weights = believing.only(some), census.weights_at(some)
+        own, weights, totals = believing.only(some), census.weights_at(some), []
         for level in census.levels:
             filled = impute_by_ratios(own.down_to(level), np.arange(len(some)), compare=False)
             values = np.where(np.isnan(filled.value), 0, filled.value * weights)
-            totals[level.name] += sums_by(filled.blocks, values, census.block_count)
-    return totals
+            totals.append(sums_by(filled.blocks, values, census.block_count))
+        return np.array(totals)
+
+    parts = on_all_cores(of_some, range(0, len(gaps), GAPS_AT_ONCE))
+    totals = sum(parts, np.zeros((len(census.levels), census.block_count)))
+    return {level.name: own for level, own in zip(census.levels, totals, strict=True)}
 
 
 def adjust(

@@ -97,8 +97,8 @@ def _final_cells(connection: Connection, staging: Staging, is_rerun: bool) -> Ce
     return dict(zip(targets, on_all_cores(stored, targets), strict=True))
 
 
-def _sum_up(staging: Staging, cells: Cells, scope: set[str] | None) -> dict[str, list[pa.Table]]:
-    """The tables that rest on all the cells together."""
+def _sum_up(connection: Connection, staging: Staging, cells: Cells, scope: set[str] | None) -> None:
+    """Write the tables that rest on all the cells together."""
     prepared, doubts = staging.get(slots.PREPARED), staging.get(slots.DOUBTS)
     census, plan, domains, stakes = prepared.census, prepared.plan, [], {}
     for target, own in cells.items():
@@ -112,7 +112,8 @@ def _sum_up(staging: Staging, cells: Cells, scope: set[str] | None) -> dict[str,
         domains.append(with_expected_errors(table, census, stakes[target]))
     ids = staging.get(slots.IDS)
     calls, call_cells = (with_ids(t, ids) for t in call_tables(census, plan, doubts, cells, stakes))
-    return {"domains": domains, "calls": [calls], "call_cells": [call_cells]}
+    for name, parts in ("domains", domains), ("calls", [calls]), ("call_cells", [call_cells]):
+        write(connection, name, parts)
 
 
 def _refuse_overflow(connection: Connection) -> None:
@@ -139,23 +140,21 @@ def tabulate(staging: Staging, origin: Origin) -> None:
     settings = config.settings
     parent = Run.open(origin.before) if origin.before and origin.is_parent else None
     redone, lineage = staging.get(SCOPE).domains if parent else [], _lineage(parent)
-    with staging.connect(ample=parent is not None) as connection:
+    with staging.connect(ample=parent is not None) as connection, connection.cursor() as cursor:
         if parent:
             census, scope = staging.get(slots.PREPARED).census, staging.get(SCOPE)
             keep_cells(connection, parent, scope)
             _write_results(connection, staging, adding_to=CELLS)
             cells = _final_cells(connection, staging, True)
-            _, summed = side_by_side(
+            side_by_side(
                 lambda: keep_fits(connection, parent, scope, census, cells, staging.run_id),
-                lambda: _sum_up(staging, cells, {*redone}),
+                lambda: _sum_up(cursor, staging, cells, {*redone}),
             )
         else:
-            _, summed = side_by_side(
+            side_by_side(
                 lambda: _write_results(connection, staging),
-                lambda: _sum_up(staging, _final_cells(connection, staging, False), None),
+                lambda: _sum_up(cursor, staging, _final_cells(connection, staging, False), None),
             )
-        for table, parts in summed.items():
-            write(connection, table, parts)
         _refuse_overflow(connection)
         create_views(connection, settings, extract)
         query = "SELECT count(DISTINCT (level, domain)) FROM domains WHERE status = 'failed'"

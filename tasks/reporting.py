@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from ratiocore.compiled import side_by_side
 from ratioflow.audit.read.review import write_review
 from ratioflow.audit.report.comparison import write_changes
 from ratioflow.audit.report.document import whole_report
@@ -14,6 +15,10 @@ from ratioflow.tasks.stage import stage
 
 @stage("write the report")
 def report(staging: Staging, before: Path | None, stage_seconds: dict[str, float]) -> None:
+    side_by_side(lambda: _write_report(staging, before, stage_seconds), staging.clear)
+
+
+def _write_report(staging: Staging, before: Path | None, stage_seconds: dict[str, float]) -> None:
     run = Run.open(staging.draft)
     with staging.connect() as connection:
         note_times(connection, stage_seconds)

@@ -3,6 +3,7 @@
 import os
 import shutil
 import stat
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -62,12 +63,15 @@ def point(link: Path, run: Run) -> None:
 def seal(draft: Path, manifest: Manifest, out: Path) -> Run:
     """Checksum a finished folder, make it read-only, and let it appear as a run."""
     files = sorted(file for file in draft.iterdir() if file.name != MANIFEST)
-    manifest = replace(manifest, checksums={file.name: sha256(file) for file in files})
+    with ThreadPoolExecutor(1) as pool:
+        flushed = pool.map(flush, files)
+        manifest = replace(manifest, checksums={file.name: sha256(file) for file in files})
+        list(flushed)
     (draft / MANIFEST).chmod(0o600)  # an earlier attempt may have got further
     manifest.write(draft)
     shared = out.stat().st_mode & stat.S_ISGID  # how an office opens a folder to one group
+    flush(draft / MANIFEST)
     for file in draft.iterdir():
-        flush(file)
         file.chmod(0o440 if shared else 0o400)
     draft.chmod(0o750 if shared else 0o700)
     flush(draft)

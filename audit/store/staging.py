@@ -62,7 +62,15 @@ class Staging:
     def connect(self, ample: bool = False) -> Connection:
         operation = self.config.settings.run
         limit = operation.ample_memory if ample else operation.memory_limit
-        return connect(self.draft / DATABASE, spill=self.scratch, memory_limit=limit)
+        connection = connect(self.draft / DATABASE, spill=self.scratch, memory_limit=limit)
+        connection.execute("SET fsync_mode = 'NONE'")  # publishing flushes the draft, once
+        return connection
+
+    def clear(self) -> None:
+        """Remove all that the tasks have left for each other. It takes seconds for a census."""
+        for file in self.root.iterdir():
+            if file.is_file() and file != self._file(CONFIG.name, ()):
+                file.unlink()
 
     def _file(self, slot: str, key: tuple[str, ...]) -> Path:
         # Keys hold the user's names, which must not become paths.

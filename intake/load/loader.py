@@ -20,7 +20,7 @@ from ratioflow.intake.load.files import Fingerprints, fingerprint, loaded_file
 from ratioflow.intake.load.header import Columns
 from ratioflow.intake.load.notation import Notation
 from ratioflow.intake.load.plain import Blocks, by_block, plain_amounts
-from ratioflow.intake.row_groups import streamed
+from ratioflow.intake.row_groups import read_ahead, streamed
 from ratioflow.intake.sources.extract import File
 from ratioflow.intake.sources.formats import blaming
 from ratioflow.intake.sources.table import Column, NotPlainError, Table, key, trimmed
@@ -116,8 +116,8 @@ class Loader:
         files, blocks = [], Blocks()
         for n, (table, header) in enumerate(zip(tables, self.headers, strict=True)):
             assert table.plain is not None
-            slices = (self._converted(texts, header, blocks) for texts in table.plain())
-            with blaming(table.path), streamed(self.connection, "plain", slices):
+            slices = (self._converted(texts, header, blocks) for texts in read_ahead(table.plain()))
+            with blaming(table.path), streamed(self.connection, "plain", read_ahead(slices)):
                 rows = self._insert(self._plain_query(header), is_first=n == 0)
             files.append(loaded_file(table, rows, ".", prints))
         if self.classifying:

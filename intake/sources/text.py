@@ -14,7 +14,7 @@ import webencodings
 from ratiocore.errors import InputError
 from ratioflow.intake.sources.table import HEADER_WITHIN, LONGEST_LINE, check_size
 
-CHUNK = 2**16
+CHUNK = 2**18
 
 
 @dataclass(frozen=True)

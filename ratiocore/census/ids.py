@@ -10,11 +10,12 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from ratiocore.arrays import Floats, Ints
-from ratiocore.compiled import kernel
+from ratiocore.compiled import kernel, on_all_cores
 from ratiocore.errors import InputError, some
 from ratiocore.names import BETWEEN_PARTS
 
 Keys = NDArray[np.uint64]
+IDS_AT_ONCE = 250_000
 
 
 def _whole(values: pd.Series | pd.Index) -> bool:
@@ -79,13 +80,17 @@ def _hash_texts(data: NDArray[np.uint8], offsets: Ints, keys: Keys) -> None:
 def hash_ids(ids: pa.ChunkedArray) -> Keys:
     if ids.null_count:
         raise InputError(f"{ids.null_count:,} records have no id. Give each record one.")
-    keys, done = np.empty(len(ids), np.uint64), 0
-    for chunk in ids.chunks:
-        _, offsets, data = (wide := chunk.cast(pa.large_string())).buffers()
-        starts, text = np.frombuffer(offsets, np.int64), np.frombuffer(data, np.uint8)
-        starts.flags.writeable = text.flags.writeable = False
-        _hash_texts(text, starts[wide.offset :], keys[done : done + len(chunk)])
-        done += len(chunk)
+    keys = np.empty(len(ids), np.uint64)
+
+    def hash_some(done: int) -> None:
+        for chunk in ids.slice(done, IDS_AT_ONCE).chunks:
+            _, offsets, data = (wide := chunk.cast(pa.large_string())).buffers()
+            starts, text = np.frombuffer(offsets, np.int64), np.frombuffer(data, np.uint8)
+            starts.flags.writeable = text.flags.writeable = False
+            _hash_texts(text, starts[wide.offset :], keys[done : done + len(chunk)])
+            done += len(chunk)
+
+    on_all_cores(hash_some, range(0, len(ids), IDS_AT_ONCE))
     return keys
 
 
