@@ -14,7 +14,7 @@ from ratioflow.intake.load.header import aligned, check_names, named_columns
 from ratioflow.intake.load.ids import joined_id
 from ratioflow.intake.load.labels import check_labels
 from ratioflow.intake.load.levels import Classification, classification, level_codes
-from ratioflow.intake.load.loader import STORED, Loader, scanning
+from ratioflow.intake.load.loader import Loader, scanning
 from ratioflow.intake.load.totals import Lines
 from ratioflow.intake.sources.extract import Extract
 from ratioflow.intake.sources.floats import check_digits
@@ -90,8 +90,11 @@ def ingest(
             connection.execute(f"SET memory_limit = '{settings.run.ample_memory}'")
         loaded = loader.load(tables)
     for column in headers[0]:  # what separators at the ends of lines leave
-        unnamed = column not in codes and not any(header[column].name for header in headers)
-        if unnamed and not _any_value(connection, STORED, stored[column]):
+        unnamed, sql = (
+            not any(header[column].name for header in headers),
+            loader.sql(stored[column]),
+        )
+        if unnamed and not _any_value(connection, loader.shown_from, sql):
             del stored[column]
     _write_view(connection, loader, stored, levels)
     _write_names(connection, lookups)
@@ -157,10 +160,12 @@ def _write_view(
     connection: Connection, loader: Loader, stored: Mapping[str, str], levels: Mapping[str, str]
 ) -> None:
     aliases = {**stored, **{column: column for column in (*loader.levels, *loader.derived)}}
-    columns = {c: loader.decoded.get(alias, name(alias)) for c, alias in aliases.items()}
-    columns[BLOCK] = BLOCK if loader.decoded else block_of(columns[c] for c in levels.values())
+    columns = {c: loader.sql(alias) for c, alias in aliases.items()}
+    columns[BLOCK] = loader.decoded.get(BLOCK) or block_of(columns[c] for c in levels.values())
     shown = ", ".join(f"{sql} AS {name(column)}" for column, sql in columns.items())
-    connection.execute(f"CREATE VIEW records AS SELECT rowid AS __row, {shown} FROM {STORED}")
+    connection.execute(
+        f"CREATE VIEW records AS SELECT rowid AS __row, {shown} FROM {loader.shown_from}"
+    )
 
 
 def _write_names(connection: Connection, lookups: Mapping[str, Classification]) -> None:

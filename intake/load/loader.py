@@ -1,6 +1,6 @@
 """Copies opened files into one stored table, converting each value on the way."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
@@ -19,7 +19,7 @@ from ratioflow.intake.load.codes import BLOCK
 from ratioflow.intake.load.files import Fingerprints, fingerprint, loaded_file
 from ratioflow.intake.load.header import Columns
 from ratioflow.intake.load.notation import Notation
-from ratioflow.intake.load.plain import Blocks, by_block, plain_amounts
+from ratioflow.intake.load.plain import Blocks, by_block, converted, in_packs, unpacked
 from ratioflow.intake.row_groups import read_ahead, streamed
 from ratioflow.intake.sources.extract import File
 from ratioflow.intake.sources.formats import blaming
@@ -64,11 +64,16 @@ class Loader:
     derived: Mapping[str, str] = field(default_factory=dict)
     """More columns, as SQL over the others."""
     decoded: dict[str, str] = field(default_factory=dict)
-    """Filled in loading: SQL for any column that STORED holds only as a block's number."""
+    """Filled in loading: SQL over `shown_from` for any column that STORED lacks as such."""
+    shown_from: str = STORED
 
     @property
     def stored(self) -> dict[str, str]:
         return {name: f"v{n}" for n, name in enumerate(self.headers[0])}
+
+    def sql(self, alias: str) -> str:
+        """For a column, over `shown_from`."""
+        return self.decoded.get(alias, quoted(alias))
 
     def load(self, tables: Sequence[Table]) -> list[File]:
         """One pass, unless a file's first records gave the wrong idea of its decimal mark."""
@@ -113,43 +118,48 @@ class Loader:
         )
 
     def _fill_plain(self, tables: Sequence[Table], prints: Fingerprints) -> list[File]:
-        files, blocks = [], Blocks()
+        stored, files, blocks = self.stored, [], Blocks()
+        packs = in_packs([a for c, a in stored.items() if c not in (*self.codes, *self.amounts)])
+        amounts, classifying = (
+            [stored[c] for c in own] for own in (self.amounts, self.classifying)
+        )
+
+        def convert(header: Columns, texts: pa.Table) -> pa.Table:
+            named = {alias: texts[header[name].sql] for name, alias in stored.items()}
+            return converted(named, amounts, packs, classifying, blocks)
+
         for n, (table, header) in enumerate(zip(tables, self.headers, strict=True)):
             assert table.plain is not None
-            slices = (self._converted(texts, header, blocks) for texts in read_ahead(table.plain()))
+            slices = map(partial(convert, header), read_ahead(table.plain()))
             with blaming(table.path), streamed(self.connection, "plain", read_ahead(slices)):
-                rows = self._insert(self._plain_query(header), is_first=n == 0)
+                rows = self._insert(self._plain_query(), is_first=n == 0, packs=packs)
             files.append(loaded_file(table, rows, ".", prints))
-        if self.classifying:
-            self._decode(blocks)
+        codes = self._codes_by_block(blocks.table(classifying)) if classifying else {}
+        self.shown_from, members = unpacked(STORED, packs)
+        self.decoded = codes | members | ({BLOCK: BLOCK} if codes else {})
         return files
 
-    def _converted(self, texts: pa.Table, header: Columns, blocks: Blocks) -> pa.Table:
-        columns = {column.sql: texts[column.sql] for column in header.values()}
-        for name in self.amounts:
-            columns[header[name].sql] = plain_amounts(texts[header[name].sql])
-        if self.classifying:
-            columns[BLOCK] = blocks.number([columns.pop(header[c].sql) for c in self.classifying])
-        return pa.table(columns)
+    def _tidied(self, name: str) -> str:
+        """SQL for a code of a plain file."""
+        alias = self.stored[name]
+        code = self._code(name, Column(name, alias))
+        if name == self.source.id_columns[0]:  # the line may be blank, and no record
+            code = f"coalesce({code}, error('no id'))"
+        return f"{code} AS {alias}"
 
-    def _plain_query(self, header: Columns) -> str:
-        values = [BLOCK] * bool(self.classifying)
-        for name, alias in self.stored.items():
-            value = self._code(name, header[name]) if name in self.codes else header[name].sql
-            if name == self.source.id_columns[0]:  # the line may be blank, and no record
-                value = f"coalesce({value}, error('no id'))"
-            if name not in self.classifying:
-                values.append(f"{value} AS {alias}")
-        return _with(self.derived, f"SELECT {', '.join(values)} FROM plain")
+    def _plain_query(self) -> str:
+        codes = [c for c in self.codes if c in self.stored and c not in self.classifying]
+        return _with(
+            self.derived, f"SELECT * REPLACE ({', '.join(map(self._tidied, codes))}) FROM plain"
+        )
 
-    def _decode(self, blocks: Blocks) -> None:
+    def _codes_by_block(self, blocks: pa.Table) -> dict[str, str]:
         """Tidy the codes and derive the levels once for each block."""
-        columns = {name: self.headers[0][name] for name in self.classifying}
-        self.connection.register("blocks", blocks.table([c.sql for c in columns.values()]))
-        codes = [f"{self._code(name, c)} AS {self.stored[name]}" for name, c in columns.items()]
-        found = arrow(self.connection, _with(self.levels, f"SELECT {', '.join(codes)} FROM blocks"))
+        self.connection.register("blocks", blocks)
+        codes = f"SELECT {', '.join(map(self._tidied, self.classifying))} FROM blocks"
+        found = arrow(self.connection, _with(self.levels, codes))
         self.connection.unregister("blocks")
-        self.decoded = {alias: by_block(codes) for alias, codes in found.to_pydict().items()}
+        return {alias: by_block(codes) for alias, codes in found.to_pydict().items()}
 
     def _fill(self, tables: list[Table], marks: Sequence[str], prints: Fingerprints) -> list[File]:
         def insert(n: int, table: Table) -> int:
@@ -161,9 +171,10 @@ class Loader:
             files.append(loaded_file(tables[n], rows, mark, prints))
         return files
 
-    def _insert(self, query: str, is_first: bool) -> int:
+    def _insert(self, query: str, is_first: bool, packs: Iterable[str] = ()) -> int:
         if is_first:
-            create_empty(self.connection, STORED, query, self._compressions())
+            compressions = self._compressions() | dict.fromkeys(packs, "fsst")
+            create_empty(self.connection, STORED, query, compressions)
         return int(self.connection.execute(f"INSERT INTO {STORED} {query}").fetchall()[0][0])
 
     def _compressions(self) -> dict[str, str]:

@@ -10,6 +10,9 @@ from pyarrow import csv
 from ratioflow.intake.sources.quoting import Dialect
 from ratioflow.intake.sources.table import LONGEST_LINE, NotPlainError
 
+BETWEEN = "\x1f"
+"""No plain file holds it, so it can join values."""
+
 SLICE = 2**23
 BLOCK = 2**18
 """pyarrow refuses a line that is longer than two blocks, so none passes that is over the limit."""
@@ -47,5 +50,7 @@ def plain_slices(path: Path, dialect: Dialect, names: list[str]) -> Iterator[pa.
         if not file.peek(1).strip():
             raise NotPlainError
         while lines := file.read(SLICE) + file.readline(LONGEST_LINE):
+            if BETWEEN.encode() in lines:
+                raise NotPlainError
             _check_quoting(lines, dialect)
             yield csv.read_csv(pa.py_buffer(lines), **options)

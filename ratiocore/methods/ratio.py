@@ -33,7 +33,7 @@ ONE_DONOR = 2.0
 def _visit(loop: Callable[..., None], walk: DomainWalk, fits: Rows) -> None:
     """Run a compiled loop. If it raises, find the domains at fault, and let the others finish."""
     try:
-        loop(walk, fits=fits, space=walk.space())
+        loop(walk, fits=fits)
     except MACHINE_FAULTS:
         raise
     except Exception:
@@ -42,6 +42,12 @@ def _visit(loop: Callable[..., None], walk: DomainWalk, fits: Rows) -> None:
             return
         for half in np.array_split(walk.places, 2):
             _visit(loop, walk._replace(places=half), fits)
+
+
+def _space(census: Census, domains: Ints) -> Floats:
+    """The predictors share it, as fresh memory takes about as long as a pass over the donors."""
+    level = census.level_of(domains[0])
+    return census.walk(level, domains - level.first).space()
 
 
 def _run(loop: Callable[..., None], census: Census, domains: Ints, fits: Rows) -> Rows:
@@ -122,6 +128,7 @@ class Ratio(Method):
         """Steps 2 and 3: each domain's fences and limits of y/x, with the counts of its donors."""
         census, domains, limits = donors.census, donors.domains, donors.limits.copy()
         level = census.level_of(domains[0])
+        space = _space(census, domains)
         for predictor, fits in zip(donors.predictors, limits, strict=True):
             pair = pair_of(census, donors.target, predictor)
             loop = partial(
@@ -130,6 +137,7 @@ class Ratio(Method):
                 signed=bool(donors.target.signed),
                 multiplier=float(self.ratio.fence),
                 guarded=self.ratio.guarded,
+                space=space,
             )
             fits[:] = _run(loop, census, domains, fits)
             shaky = has_few_ratios(fits)
@@ -148,6 +156,7 @@ class Ratio(Method):
         """Steps 4 and 5: each domain's ratios and status, within its limits."""
         census, target, fitted = donors.census, donors.target, donors.limits.copy()
         needed = self.ratio.donors_needed(census.level_of(donors.domains[0]))
+        space = _space(census, donors.domains)
         for predictor, fits in zip(donors.predictors, fitted, strict=True):
             if target.ratio is not None and target.by[:1] == (predictor,):
                 fits["ratio"], fits["status"], fits["small_x"] = target.ratio, Status.FIXED, 0
@@ -157,6 +166,7 @@ class Ratio(Method):
                 pair=pair_of(census, target, predictor),
                 design=census.weight,
                 guarded=self.ratio.guarded,
+                space=space,
                 loop=self.ratio.estimator.loop(),
             )
             fits[:] = _run(loop, census, donors.domains, fits)

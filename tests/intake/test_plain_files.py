@@ -25,6 +25,7 @@ USUAL = {
     "region": ["N", "S", "", "S "],
     "sales": ["12", "", "NA", "0", "-3.5", ".5", "5.", "+7", "1e3", '"8"', '""', "."],
     "costs": ["1", "2.25", ""],
+    "remark": ["", "x"],
     "name": ["Alpha", "", '""', '"Beta, Inc"', '"say ""no"""', "spaced ", "NULL"],
 }
 ODD = {
@@ -33,7 +34,7 @@ ODD = {
     "region": ["N,"],
     "sales": ["inf", "nan", "1_0", " 5", '"1,234"', "1e31", "12345678901234567", "0x10", "na"],
     "costs": ["x"],
-    "name": ['"open', ' "quoted"', "a\rb"],
+    "name": ["a\x1fb", '"open', ' "quoted"', "a\rb"],
 }
 
 
@@ -49,7 +50,7 @@ def made_up(seed):
         draw.choice(rows)[column] = draw.choice(ODD[column])
     lines = [",".join(USUAL), *(",".join(row.values()) for row in rows)]
     if seed % 5 == 0:
-        lines.insert(draw.randrange(1, 30), draw.choice(["", ",,,,,"]))
+        lines.insert(draw.randrange(1, 30), draw.choice(["", ",,,,,,"]))
     return draw.choice(["\n", "\r\n"]).join(lines) + draw.choice(["", "\n"])
 
 
@@ -64,6 +65,7 @@ def outcome(load, text):
 
 def test_both_ways_give_the_same_records_lines_and_refusals(load, monkeypatch):
     monkeypatch.setattr(reading, "SLICE", 200)
+    monkeypatch.setattr(converting, "PACK", 2)
     texts = [made_up(seed) for seed in range(50)]
     quick, first = zip(*(outcome(load, text) for text in texts), strict=True)
     monkeypatch.setattr(Loader, "_may_be_plain", lambda *_: False)
@@ -94,4 +96,17 @@ def test_an_odd_value_far_into_a_large_file_is_read_with_care(load, monkeypatch)
     loaded = load(f'id,code,sales,costs\n{lines}300000,B,"1,234.5",1\n')
     assert loaded.query("SELECT count(*), sum(sales) FROM records") == [
         (300_001, 299_999 * 300_000 / 2 + 1234.5)
+    ]
+
+
+def test_the_columns_of_a_wide_file_come_back_as_they_were(load):
+    others = [[f"{row}{n}" if (row + n) % 3 else "" for n in range(20)] for row in range(3)]
+    lines = [f"{row},A,1,1,{','.join(own)}," for row, own in enumerate(others)]
+    loaded = load(
+        "\n".join([f"id,code,sales,costs,{','.join(f'x{n}' for n in range(20))},", *lines])
+    )
+    assert loaded.extract.columns[-1] == "x19"
+    assert "pack1" in loaded.connection.table("stored_records").columns
+    assert loaded.query("SELECT COLUMNS('^x') FROM records") == [
+        tuple(text or None for text in own) for own in others
     ]
