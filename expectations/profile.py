@@ -1,6 +1,6 @@
 """Counts that DuckDB takes from the records, so that expectations judge a small frame."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -30,6 +30,7 @@ class Profile:
     settings: Document
     extract: Extract
     mended: Mapping[tuple[str, str], float | None]  # what decisions put in cells, by id and column
+    ids_differ: Callable[[], bool]  # True spares grouping the records by their ids
 
     def frame(self, query: str) -> pd.DataFrame:
         return self.connection.execute(query).df()
@@ -97,10 +98,7 @@ class Profile:
     def repeated_ids(self) -> tuple[int, list[int]]:
         """How many records share their id, and the rows of the first such ids."""
         id = name(self.settings.extract.id)
-        query = f"SELECT hash({id}) AS hash FROM records WHERE {id} IS NOT NULL"
-        hashes = np.asarray(self.connection.execute(query).fetchnumpy()["hash"])
-        hashes.sort()  # far less memory than grouping by the ids
-        if not (hashes[1:] == hashes[:-1]).any():
+        if self.ids_differ():
             return 0, []
         repeats = f"""SELECT count(*) AS n, min(__row, {MOST_LINES}) AS first FROM records
             WHERE {id} IS NOT NULL GROUP BY {id} HAVING n > 1"""

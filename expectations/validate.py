@@ -1,6 +1,6 @@
 """The stage `validate`: Great Expectations decides what is wrong with an extract, and how badly."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from functools import cache
 from typing import Any
@@ -94,11 +94,13 @@ def validate(
     extract: Extract,
     connection: Connection,
     mended: Mapping[tuple[str, str], float | None],
+    ids_differ: Callable[[], bool] = lambda: False,
 ) -> Validation:
     """Raises InputError for what rejects the run. `mended` has the cells that decisions set."""
     engine = Engine()
     _require_columns(engine, config, extract)
-    profile = Profile(connection, config.settings, extract, mended)
+    profile = Profile(connection, config.settings, extract, mended, ids_differ)
+    _ = profile.blocks  # counted first, while the caller may still be sorting the ids
     findings = _standard_findings(engine, profile)
     for number, asked in enumerate(config.settings.expect, 1):
         findings += custom.judge(engine, profile, asked, f"{config.path.name}, expect #{number}")

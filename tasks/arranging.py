@@ -3,7 +3,6 @@
 from dataclasses import replace
 
 import numpy as np
-import pyarrow as pa
 
 from ratiocore import pipeline
 from ratiocore.census.arranging import plain_texts
@@ -25,7 +24,6 @@ from ratioflow.intake.load.census import (
     last_period,
     read_amounts,
     read_census,
-    read_ids,
     read_texts,
 )
 from ratioflow.intake.load.codes import distinct_codes, places_among
@@ -51,18 +49,14 @@ def _failures(census: Census, plan: Plan, findings: list[Finding]) -> dict[str, 
 
 
 def _lay_out(staging: Staging, amounts: StagedAmounts) -> Census:
-    """Stage the ids and each amount, and give the census that maps them."""
+    """Stage each amount, and give the census that maps them."""
     settings = staging.config.settings
     with staging.connect() as connection:
-
-        def staged_ids() -> pa.ChunkedArray:
-            staging.put(slots.IDS, read_ids(connection, settings.extract.id))
-            return staging.get(slots.IDS)
 
         def stage_amounts(column: str) -> None:
             amounts[column] = read_amounts(connection, column, positions)
 
-        census = read_census(connection, staging.get(slots.EXTRACT), staged_ids)
+        census = read_census(connection, staging.get(slots.EXTRACT), *staging.get(slots.ID_ORDER))
         check_overrides(census, settings)
         positions = census.positions_of(slice(None))
         on_all_cores(stage_amounts, settings.amount_columns)

@@ -1,11 +1,13 @@
 """The tasks that take the extract from its files to validated records."""
 
 import json
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import cast
 
 from prefect.blocks.system import Secret
 
+from ratiocore.census.arranging import sort_ids
 from ratiocore.census.decisions import decisions_table, judge, remarks_on_stale, standing
 from ratiocore.errors import InputError
 from ratiocore.names import CHANGING
@@ -20,6 +22,7 @@ from ratioflow.intake.config.document import Config
 from ratioflow.intake.database import Connection, column_types
 from ratioflow.intake.load import delivery
 from ratioflow.intake.load import ingest as reading
+from ratioflow.intake.load.census import read_ids
 from ratioflow.intake.load.deciding import cells_found, recode
 from ratioflow.intake.load.decisions import read_decisions
 from ratioflow.intake.load.nesting import nest_levels
@@ -97,6 +100,16 @@ def ingest(staging: Staging, files: list[Path], parent: Path | None = None) -> i
     return extract.rows
 
 
+def _order_ids(staging: Staging, connection: Connection) -> bool:
+    """Stage the ids, and their order for arranging. False if one is missing or repeated."""
+    staging.put(slots.IDS, read_ids(connection, staging.config.settings.extract.id))
+    try:
+        staging.put(slots.ID_ORDER, sort_ids(staging.get(slots.IDS)))
+    except InputError:
+        return False
+    return True
+
+
 @stage("validate")
 def validate(staging: Staging) -> None:
     from ratioflow.expectations.validate import (
@@ -111,8 +124,9 @@ def validate(staging: Staging) -> None:
     }
     amounts = staging.config.settings.columns
     mended |= {(d.id, column): None for d in decisions if d.action == "drop" for column in amounts}
-    with staging.connect() as connection:
-        validation = validate(staging.config, staging.get(slots.EXTRACT), connection, mended)
+    with staging.connect() as connection, ThreadPoolExecutor(1) as pool:
+        ordered, extract = pool.submit(_order_ids, staging, connection), staging.get(slots.EXTRACT)
+        validation = validate(staging.config, extract, connection, mended, ordered.result)
     staging.put(VALIDATED, validation.findings)
     text = json.dumps(validation.results, indent=2, default=str)
     (staging.draft / VALIDATION).write_text(text, encoding="utf-8")

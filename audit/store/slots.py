@@ -5,6 +5,7 @@ import pyarrow as pa
 
 from ratiocore.arrays import Flags, Floats, Ints, Rows
 from ratiocore.census.edits import Decision
+from ratiocore.census.ids import Keys
 from ratiocore.errors import Remark
 from ratiocore.methods.fitting import Recalled
 from ratiocore.pipeline import Prepared
@@ -22,6 +23,7 @@ STALE = Slot[list[Remark]]("stale")
 IS_COPY = Slot[bool]("copy")  # the database began as the parent's, so the rows are the same
 REDONE = Slot[Flags | None]("redone")  # in a rerun, by row
 IDS = Slot[pa.ChunkedArray]("ids")
+ID_ORDER = Slot[tuple[Keys, Ints]]("id order")
 DECIDED = Slot[Prepared]("decided")
 DOUBTS = Slot[pd.DataFrame]("doubts")
 PREPARED = Slot[Prepared]("prepared")  # with the corrections and stand-ins too

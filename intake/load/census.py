@@ -1,6 +1,6 @@
 """From the records in DuckDB to ratiocore's arrays, one column at a time."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -9,7 +9,8 @@ import pandas as pd
 import pyarrow as pa
 
 from ratiocore.arrays import Floats, Ints
-from ratiocore.census.arranging import arrange, classify, scatter, sort_ids
+from ratiocore.census.arranging import arrange, classify, scatter
+from ratiocore.census.ids import Keys
 from ratiocore.census.previous import (
     NOT_REPORTED,
     LastPeriod,
@@ -17,8 +18,6 @@ from ratiocore.census.previous import (
     required_columns,
 )
 from ratiocore.census.records import Census
-from ratiocore.classification import Level
-from ratiocore.compiled import side_by_side
 from ratiocore.errors import InputError
 from ratiocore.names import CHANGING, status_of
 from ratioflow.intake.config.document import Config
@@ -49,22 +48,12 @@ def read_amounts(connection: Connection, column: str, positions: Ints) -> Floats
     return amounts
 
 
-def _classify(connection: Connection, extract: Extract) -> tuple[Ints, list[Level]]:
-    """Classify the distinct combinations of codes, and then find each record's."""
+def read_census(connection: Connection, extract: Extract, keys: Keys, order: Ints) -> Census:
+    """The records arranged, with no amounts yet. The last two are what `sort_ids` gives."""
     codes = distinct_blocks(connection, list(extract.levels.values()))
     columns = (column.to_pandas() for column in codes.table.columns)
     blocks, levels = classify(len(codes.hashes), zip(extract.levels, columns, strict=False))
-    return blocks[places_among(connection, codes)], levels
-
-
-def read_census(
-    connection: Connection, extract: Extract, ids: Callable[[], pa.ChunkedArray]
-) -> Census:
-    """The records arranged, with no amounts yet. The ids are fetched beside the codes."""
-    ordered, classified = side_by_side(
-        lambda: sort_ids(ids()), lambda: _classify(connection, extract)
-    )
-    return arrange(*ordered, *classified)
+    return arrange(keys, order, blocks[places_among(connection, codes)], levels)
 
 
 def _reported_in_run(connection: Connection, config: Config) -> tuple[str, list[str]]:
