@@ -65,6 +65,8 @@ def impute(staging: Staging, dask: str | None, clock: Clock, parent: Path | None
         with clock.stage("fit"):
             map_task(imputing.fit, target=targets, level=levels)
         with clock.stage("impute"):
+            if parent:
+                imputing.narrow(staging)
             map_task(imputing.impute, target=list(settings.targets))
         with clock.stage("adjust"):
             map_task(imputing.adjust, target=[group[0] for group in settings.groups])

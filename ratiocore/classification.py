@@ -8,11 +8,12 @@ coarsest first.
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import combinations
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 
 from ratiocore.arrays import Flags, Floats, Ints
+from ratiocore.compiled import kernel
 from ratiocore.errors import InputError, suggestion
 from ratiocore.names import names_domain
 
@@ -52,6 +53,14 @@ class DomainWalk(NamedTuple):
     def space(self) -> Floats:
         """Two sets of rows for x, y, scratch and design weights. Only what is used takes memory."""
         return np.empty((8, self.largest))
+
+
+@kernel
+def _count_by_block(flags: Flags, bounds: Ints) -> Floats:
+    counts = np.zeros(len(bounds) - 1)
+    for block in range(len(counts)):
+        counts[block] = np.count_nonzero(flags[bounds[block] : bounds[block + 1]])
+    return counts
 
 
 @dataclass(frozen=True)
@@ -142,8 +151,14 @@ class Classification:
         counts = np.diff(np.searchsorted(positions, self.bounds))
         return np.repeat(np.arange(self.block_count), counts)
 
+    def in_blocks(self, blocks: Flags, positions: Ints) -> Flags:
+        """Which of the positions lie in those blocks. They need not be sorted."""
+        return blocks[np.searchsorted(self.bounds, positions, "right") - 1]
+
     def block_sums(self, values: Floats | Flags) -> Floats:
         """Add a figure for each record into one for each block."""
+        if values.dtype == bool:  # NumPy would first make a number of each
+            return _count_by_block(cast(Flags, values), self.bounds)
         sums, held = np.zeros(self.block_count), np.flatnonzero(np.diff(self.bounds))
         # reduceat would give an empty block its successor's first value.
         sums[held] = np.add.reduceat(values, self.bounds[held], dtype=float)

@@ -15,7 +15,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from ratiocore.arrays import Floats, Ints, Rows, sums_by
+from ratiocore.arrays import Flags, Floats, Ints, Rows, sums_by
 from ratiocore.census.beliefs import believed, screened
 from ratiocore.census.edits import Decision, Edit, apply_edits, decide, open_cells
 from ratiocore.census.records import Census
@@ -56,6 +56,16 @@ class Prepared:
     census: Census
     edits: list[Edit]
     matches: dict[str, Matches] = field(default_factory=dict)  # by target, under `donor`
+    wanted: Flags | None = None  # the blocks whose gaps are to be filled, if not all
+
+    def within(self, blocks: Flags) -> "Prepared":
+        """For the stages after `fit`, which then leave the other blocks' cells out."""
+        edits = [e.where(self.census.in_blocks(blocks, e.positions)) for e in self.edits]
+        return replace(self, edits=edits, wanted=blocks)
+
+    def gaps(self, target: Target) -> Ints:
+        gaps = open_cells(self.census, target, self.edits)
+        return gaps if self.wanted is None else gaps[self.wanted[self.census.block_of(gaps)]]
 
     def configured(self, target: Target) -> ConfiguredTarget:
         settings = settings_by_domain(self.census, target)
@@ -144,7 +154,7 @@ def impute(
 ) -> Imputed:
     """Fill a target's gaps, or only those given: by ratios, models, last resort and donors."""
     if gaps is None:
-        gaps = open_cells(fitted.census, fitted.target, prepared.edits)
+        gaps = prepared.gaps(fitted.target)
     census, fitted = fitted.census, fitted.believing()
     imputations = impute_by_ratios(fitted, gaps)
     modelled = apply_models(fitted, imputations)
@@ -166,7 +176,7 @@ def totals_by_level(fitted: TargetFits, gaps: Ints) -> dict[str, Floats]:
         some = gaps[start : start + GAPS_AT_ONCE]
         own, weights, totals = believing.only(some), census.weights_at(some), []
         for level in census.levels:
-            filled = impute_by_ratios(own.down_to(level), np.arange(len(some)), compare=False)
+            filled = impute_by_ratios(own.down_to(level), np.arange(len(some)))
             values = np.where(np.isnan(filled.value), 0, filled.value * weights)
             totals.append(sums_by(filled.blocks, values, census.block_count))
         return np.array(totals)

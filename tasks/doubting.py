@@ -11,6 +11,7 @@ from ratiocore.doubts.of_plan import remarks_on
 from ratiocore.doubts.tables import doubts_table, readings_table, unit_errors_table
 from ratiocore.results.tables import edits_table
 from ratioflow.audit.rerun.inheritance import with_kept_doubts
+from ratioflow.audit.rerun.scope import SCOPE
 from ratioflow.audit.store import slots
 from ratioflow.audit.store.runs import Run
 from ratioflow.audit.store.staging import Staging
@@ -18,7 +19,6 @@ from ratioflow.audit.store.tables import earlier_table, findings_table, stamped,
 from ratioflow.audit.store.views import create_inputs
 from ratioflow.tasks.arranging import as_finding
 from ratioflow.tasks.loading import FINDINGS
-from ratioflow.tasks.publishing import SCOPE
 from ratioflow.tasks.stage import stage
 
 
@@ -27,8 +27,7 @@ def doubt(staging: Staging, parent: Path | None = None) -> None:
     """A rerun keeps its parent's doubts outside its scope."""
     decided, ids = staging.get(slots.DECIDED), staging.get(slots.IDS)
     census, settings = decided.census, staging.config.settings
-    scope = staging.get(SCOPE) if parent else None
-    staging.put(slots.REDONE, scope.rows if scope else None)
+    scope = staging.get(SCOPE)
     doubts = pipeline.doubt(decided, scope.positions if scope and len(scope.positions) else None)
     extract = staging.get(slots.EXTRACT)
     if extract.rows_at_a_cut and (last := extract.columns[-1]) in settings.columns:

@@ -3,17 +3,21 @@
 from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
 import pyarrow as pa
 
 from ratiocore import pipeline
+from ratiocore.arrays import Flags
 from ratiocore.classification import Level
 from ratiocore.compiled import on_all_cores, side_by_side
-from ratiocore.methods.fitting import ConfiguredTarget
+from ratiocore.methods.bearing import blocks_bearing_on
+from ratiocore.methods.fitting import ConfiguredTarget, TargetFits
 from ratiocore.methods.recalling import fit_checksums, fits_to_keep, recall
 from ratiocore.methods.tables import fits_table
 from ratiocore.results.tables import imputations_table, later_steps_table, repeated
 from ratiocore.rules.inconsistencies import find_inconsistencies, inconsistencies_table
 from ratioflow.audit.rerun.inheritance import CELLS, STORED_FITS, stored_fits
+from ratioflow.audit.rerun.scope import SCOPE
 from ratioflow.audit.store import slots
 from ratioflow.audit.store.runs import Run
 from ratioflow.audit.store.staging import Staging
@@ -29,8 +33,8 @@ def _at_level(staging: Staging, target: str, level: str) -> tuple[ConfiguredTarg
 
 
 def _keep_table(staging: Staging, table: str, target: str, rows: pa.Table) -> None:
-    if table in CELLS and (redone := staging.get(slots.REDONE)) is not None:
-        rows = rows.filter(redone[rows["row"].to_numpy()])
+    if table in CELLS and (scope := staging.get(SCOPE)):
+        rows = rows.filter(scope.rows[rows["row"].to_numpy()])
     part = stamped(rows, staging.get(slots.IDS), staging.run_id)
     staging.put(slots.TABLE_PART, part, table, target)
 
@@ -57,13 +61,34 @@ def fit(staging: Staging, target: str, level: str) -> None:
     staging.put(slots.FITS, pipeline.fit(*_at_level(staging, target, level), limits), target, level)
 
 
+def _fitted(staging: Staging, prepared: pipeline.Prepared, target: str) -> TargetFits:
+    by_level = [staging.get(slots.FITS, target, level.name) for level in prepared.census.levels]
+    return prepared.configured(prepared.plan.targets[target]).with_fits(by_level)
+
+
+@stage("find what bears on the scope")
+def narrow(staging: Staging) -> None:
+    """The blocks whose gaps a rerun fills. Rules tie the targets, so they are the same for all."""
+    prepared, scope = staging.get(slots.PREPARED), staging.get(SCOPE)
+    assert scope is not None
+
+    def blocks(target: str) -> Flags:
+        fitted = _fitted(staging, prepared, target)
+        return blocks_bearing_on(fitted, prepared.edits, scope.positions)
+
+    staging.put(slots.WANTED, np.any(on_all_cores(blocks, prepared.plan.targets), axis=0))
+
+
+def _narrowed(staging: Staging, prepared: pipeline.Prepared) -> pipeline.Prepared:
+    return prepared.within(staging.get(slots.WANTED)) if staging.get(SCOPE) else prepared
+
+
 @stage("impute {target}")
 def impute(staging: Staging, target: str) -> None:
     prepared = staging.get(slots.PREPARED)
-    by_level = [staging.get(slots.FITS, target, level.name) for level in prepared.census.levels]
-    fitted = prepared.configured(prepared.plan.targets[target]).with_fits(by_level)
-    imputed = pipeline.impute(fitted, prepared)
-    gaps = imputed.imputations.positions
+    fitted = _fitted(staging, prepared, target)
+    imputed = pipeline.impute(fitted, _narrowed(staging, prepared))
+    gaps = prepared.gaps(fitted.target)
     staging.put(slots.IMPUTED, imputed.imputations, target)
     staging.put(slots.GAPS, gaps, target)
     staging.put(slots.LEVEL_TOTALS, pipeline.totals_by_level(fitted, gaps), target)
@@ -80,14 +105,15 @@ def impute(staging: Staging, target: str) -> None:
 @stage("adjust {target} and its group")
 def adjust(staging: Staging, target: str) -> None:
     """Rules and gates, for the group of targets that this one heads."""
-    prepared = staging.get(slots.PREPARED)
+    prepared, scope = _narrowed(staging, staging.get(slots.PREPARED)), staging.get(SCOPE)
     census, plan = prepared.census, prepared.plan
     group = next(group for group in plan.groups if group[0] == target)
     imputed = {name: staging.get(slots.IMPUTED, name) for name in group}
     conflicts = pipeline.adjust(census, plan, imputed, staging.get(slots.FAILED_VALIDATION))
 
     def keep_inconsistencies() -> None:
-        broken = find_inconsistencies(census, plan, imputed, conflicts)
+        near = scope.positions if scope else None
+        broken = find_inconsistencies(census, plan, imputed, conflicts, near)
         _keep_table(staging, "inconsistencies", target, inconsistencies_table(census, broken))
 
     def keep_cells(name: str) -> None:

@@ -9,10 +9,12 @@ from prefect.blocks.system import Secret
 
 from ratiocore.census.arranging import sort_ids
 from ratiocore.census.decisions import decisions_table, judge, remarks_on_stale, standing
+from ratiocore.compiled import side_by_side
 from ratiocore.errors import InputError
 from ratiocore.names import CHANGING
 from ratioflow.audit.rerun.decided import with_known_values
 from ratioflow.audit.rerun.reloading import copy_if_unchanged, note_loading, strip_copy
+from ratioflow.audit.rerun.scope import SCOPE
 from ratioflow.audit.store import slots
 from ratioflow.audit.store.runs import VALIDATION, Run, runs_in
 from ratioflow.audit.store.staging import Slot, Staging
@@ -50,6 +52,7 @@ def start_draft(staging: Staging) -> None:
     for left in staging.draft.iterdir():  # by an earlier attempt
         left.unlink()
     staging.put(slots.IS_COPY, False)
+    staging.put(SCOPE, None)
     staging.put(slots.SIDE_INPUTS, delivery.side_inputs(staging.config))
     staging.put(slots.DECISIONS, read_decisions(staging.config, staging.scratch))
 
@@ -102,9 +105,11 @@ def ingest(staging: Staging, files: list[Path], parent: Path | None = None) -> i
 
 def _order_ids(staging: Staging, connection: Connection) -> bool:
     """Stage the ids, and their order for arranging. False if one is missing or repeated."""
-    staging.put(slots.IDS, read_ids(connection, staging.config.settings.extract.id))
+    ids = read_ids(connection, staging.config.settings.extract.id)
     try:
-        staging.put(slots.ID_ORDER, sort_ids(staging.get(slots.IDS)))
+        side_by_side(
+            lambda: staging.put(slots.ID_ORDER, sort_ids(ids)), lambda: staging.put(slots.IDS, ids)
+        )
     except InputError:
         return False
     return True

@@ -5,31 +5,23 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-import numpy as np
 import pyarrow as pa
 
-from ratiocore.arrays import Ints
-from ratiocore.compiled import on_all_cores, side_by_side
+from ratiocore.compiled import side_by_side
 from ratiocore.doubts.calls import Cells, call_tables
 from ratiocore.doubts.stakes import stakes_of, with_expected_errors
 from ratiocore.errors import InputError
 from ratiocore.results.totals import domains_table
-from ratioflow.audit.rerun.inheritance import CELLS, STORED_FITS, keep_cells, keep_fits
-from ratioflow.audit.rerun.scope import Scope, rerun_scope
+from ratioflow.audit.rerun.inheritance import CELLS, STORED_FITS, final_cells, keep_cells, keep_fits
+from ratioflow.audit.rerun.scope import SCOPE, rerun_scope
 from ratioflow.audit.store import folder, slots
 from ratioflow.audit.store.runs import CONFIGURATION, FORMAT_VERSION, SETTINGS, Manifest, Run
 from ratioflow.audit.store.settings import settings_text
-from ratioflow.audit.store.staging import Slot, Staging
+from ratioflow.audit.store.staging import Staging
 from ratioflow.audit.store.tables import run_table, with_ids, write
 from ratioflow.audit.store.views import create_views
-from ratioflow.intake.database import Connection, arrow, literal
+from ratioflow.intake.database import Connection
 from ratioflow.tasks.stage import stage
-
-SCOPE = Slot[Scope]("scope")
-
-SUMMED = """row, value, method, predictor, predictor_value, borrowed, suspect, original, corrected,
-    own_error, shared_error, run_id"""
-"""The columns of `imputations` that the totals and the calls rest on."""
 
 
 @dataclass(frozen=True)
@@ -75,26 +67,11 @@ def _write_results(
     write(connection, "models", [pa.table({"name": pa.array(list(models), pa.string())})])
 
 
-def _final_cells(connection: Connection, staging: Staging, is_rerun: bool) -> Cells:
-    """A rerun's are those that it ends up with, its parent's included."""
-    targets = staging.config.settings.targets
-    if not is_rerun:
-        return {
-            t: (staging.get(slots.GAPS, t), staging.get(slots.TABLE_PART, "imputations", t))
-            for t in targets
-        }
-    places = staging.get(slots.PREPARED).census.positions_of(slice(None))
-
-    def stored(target: str) -> tuple[Ints, pa.Table]:
-        with connection.cursor() as cursor:
-            cells = arrow(
-                cursor, f"SELECT {SUMMED} FROM imputations WHERE target = {literal(target)}"
-            )
-        positions = places[cells["row"].to_numpy()]
-        order = np.argsort(positions, kind="stable")  # quick, as most are in order
-        return positions[order], cells.take(order)
-
-    return dict(zip(targets, on_all_cores(stored, targets), strict=True))
+def _own_cells(staging: Staging) -> Cells:
+    return {
+        t: (staging.get(slots.GAPS, t), staging.get(slots.TABLE_PART, "imputations", t))
+        for t in staging.config.settings.targets
+    }
 
 
 def _sum_up(connection: Connection, staging: Staging, cells: Cells, scope: set[str] | None) -> None:
@@ -139,13 +116,14 @@ def tabulate(staging: Staging, origin: Origin) -> None:
     config, extract = staging.config, staging.get(slots.EXTRACT)
     settings = config.settings
     parent = Run.open(origin.before) if origin.before and origin.is_parent else None
-    redone, lineage = staging.get(SCOPE).domains if parent else [], _lineage(parent)
+    scope, lineage = staging.get(SCOPE), _lineage(parent)
+    redone = scope.domains if scope else []
     with staging.connect(ample=parent is not None) as connection, connection.cursor() as cursor:
-        if parent:
-            census, scope = staging.get(slots.PREPARED).census, staging.get(SCOPE)
+        if parent and scope:
+            census = staging.get(slots.PREPARED).census
             keep_cells(connection, parent, scope)
             _write_results(connection, staging, adding_to=CELLS)
-            cells = _final_cells(connection, staging, True)
+            cells = final_cells(connection, census, [*settings.targets])
             side_by_side(
                 lambda: keep_fits(connection, parent, scope, census, cells, staging.run_id),
                 lambda: _sum_up(cursor, staging, cells, {*redone}),
@@ -153,7 +131,7 @@ def tabulate(staging: Staging, origin: Origin) -> None:
         else:
             side_by_side(
                 lambda: _write_results(connection, staging),
-                lambda: _sum_up(cursor, staging, _final_cells(connection, staging, False), None),
+                lambda: _sum_up(cursor, staging, _own_cells(staging), None),
             )
         _refuse_overflow(connection)
         create_views(connection, settings, extract)

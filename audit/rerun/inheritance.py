@@ -5,7 +5,9 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from ratiocore.arrays import Ints
 from ratiocore.census.records import Census
+from ratiocore.compiled import on_all_cores
 from ratiocore.doubts.calls import Cells
 from ratiocore.results.tables import domain_columns, repeated
 from ratioflow.audit.read.changes import attach
@@ -17,6 +19,12 @@ from ratioflow.intake.database import Connection, arrow, literal, name
 CELLS = ["imputations", "later_steps", "inconsistencies"]
 """The tables to which the mapped tasks add only the rows of the redone records."""
 STORED_FITS = "stored_fits"
+
+SUMMED = (
+    "row, value, predictor_value, borrowed, suspect, original, corrected, own_error, shared_error"
+)
+SUMMED_TEXTS = ["method", "predictor", "run_id"]
+"""The columns of `imputations` that the totals, the calls and the kept fits rest on."""
 
 
 def stored_fits(parent: Run) -> pa.Table | None:
@@ -71,6 +79,25 @@ def keep_cells(connection: Connection, parent: Run, scope: Scope) -> None:
             connection.execute(f"DELETE FROM {table} WHERE row IN (FROM redone)")
         else:
             connection.execute(f"CREATE OR REPLACE TABLE {table} AS {_kept(parent, table, scope)}")
+
+
+def final_cells(connection: Connection, census: Census, targets: list[str]) -> Cells:
+    """The kept and the redone together. Their texts are read as codes, which halves the memory."""
+    places, columns = census.positions_of(slice(None)), [SUMMED]
+    query = f"SELECT DISTINCT {', '.join(SUMMED_TEXTS)} FROM imputations"
+    for column, texts in arrow(connection, query).to_pydict().items():
+        members = ", ".join(map(literal, sorted({"", *filter(None, texts)})))
+        columns.append(f"{column}::ENUM({members}) AS {column}")
+
+    def stored(target: str) -> tuple[Ints, pa.Table]:
+        with connection.cursor() as cursor:
+            own = f"SELECT {', '.join(columns)} FROM imputations WHERE target = {literal(target)}"
+            cells = arrow(cursor, own)
+        positions = places[cells["row"].to_numpy()]
+        order = np.argsort(positions, kind="stable")  # quick, as most are in order
+        return positions[order], cells.take(order)
+
+    return dict(zip(targets, on_all_cores(stored, targets), strict=True))
 
 
 def _cited(census: Census, cells: Cells, run_id: str) -> pa.Table:

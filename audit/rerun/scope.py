@@ -16,6 +16,7 @@ from ratiocore.settings.target import Target
 from ratioflow.audit.read.changes import attach, changed_records
 from ratioflow.audit.store.migration import as_today
 from ratioflow.audit.store.runs import Run
+from ratioflow.audit.store.staging import Slot
 from ratioflow.intake.config.document import Document
 from ratioflow.intake.database import Connection, arrow, column_types
 
@@ -29,6 +30,9 @@ class Scope:
     same_rows: bool  # each record stands in the same row as in the parent
     positions: Ints  # of the records in those domains
     rows: Flags  # whether each row of the extract is one of them
+
+
+SCOPE = Slot[Scope | None]("scope")  # None unless it is a rerun
 
 
 def _differ(old: Target, new: Target, previous_differs: bool) -> bool:

@@ -21,12 +21,12 @@ SIDE_INPUTS = Slot[dict[str, str]]("side inputs")
 DECISIONS = Slot[dict[str, Decision]]("decisions")
 STALE = Slot[list[Remark]]("stale")
 IS_COPY = Slot[bool]("copy")  # the database began as the parent's, so the rows are the same
-REDONE = Slot[Flags | None]("redone")  # in a rerun, by row
 IDS = Slot[pa.ChunkedArray]("ids")
 ID_ORDER = Slot[tuple[Keys, Ints]]("id order")
 DECIDED = Slot[Prepared]("decided")
 DOUBTS = Slot[pd.DataFrame]("doubts")
 PREPARED = Slot[Prepared]("prepared")  # with the corrections and stand-ins too
+WANTED = Slot[Flags]("wanted")  # in a rerun, the blocks that bear on its scope
 FAILED_VALIDATION = Slot[dict[str, dict[int, Failure]]]("failed validation")
 
 # By target and level

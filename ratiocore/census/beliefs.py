@@ -36,7 +36,7 @@ def believed(census: Census, blocks: Flags | None = None, but: str | None = None
         both = [each[name] for each in (census.likely, census.deduced) if name in each]
         positions, values = (np.concatenate(parts) for parts in zip(*both, strict=True))
         if blocks is not None and not blocks.all():
-            own = blocks[np.searchsorted(census.bounds, positions, "right") - 1]
+            own = census.in_blocks(blocks, positions)
             positions, values = positions[own], values[own]
         if len(positions):
             stand_ins[name] = StandIns(positions, values)

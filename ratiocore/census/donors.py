@@ -10,6 +10,7 @@ import numpy as np
 
 from ratiocore.arrays import Flags, Floats, Ints
 from ratiocore.census.records import Census
+from ratiocore.compiled import kernel
 from ratiocore.estimators.fits import Pair
 from ratiocore.settings.target import Target
 
@@ -50,25 +51,34 @@ def pair_of(census: Census, target: Target, predictor: str) -> Pair:
     return Pair(x, y, barred_in(census, target.name, predictor), _least_y(target))
 
 
-def _sample(starts: Ints, size: int, blocks: Flags | bool) -> Ints:
-    """About `size` of the places 0 to starts[-1], spread over the blocks more evenly than all are.
+@kernel
+def _first_of_each_block(flags: Flags, bounds: Ints, taken: Ints) -> Ints:
+    positions, n = np.empty(taken.sum(), np.int64), 0
+    for block in range(len(taken)):
+        position, enough = bounds[block], n + taken[block]
+        while n < enough:
+            positions[n] = position
+            n, position = n + flags[position], position + 1
+    return positions
+
+
+def _sample(census: Census, donors: Flags, size: int, blocks: Flags | bool) -> Ints:
+    """The positions of about `size` donors, spread over the blocks more evenly than all are.
 
     A block's records stand in order of a hash, so its first few are a random sample of it.
     """
-    taken = np.diff(starts) * blocks
+    taken = census.block_sums(donors).astype(int) * blocks
     if taken.sum() > size:
         shares = np.sqrt(taken)
         taken = np.minimum(taken, np.ceil(shares * size / shares.sum()).astype(int))
-    shifts: Ints = np.repeat(starts[:-1] - np.cumsum(taken) + taken, taken)
-    return shifts + np.arange(len(shifts))
+    return _first_of_each_block(donors, census.bounds, taken)
 
 
 def sample_of_donors(
     census: Census, target: Target, size: int, blocks: Flags | bool = True
 ) -> Census:
     """A census of about `size` of the records that may donate the target. Barred values are NaN."""
-    at = np.flatnonzero(may_donate(census, target))
-    at = at[_sample(np.searchsorted(at, census.bounds), size, blocks)]
+    at = _sample(census, may_donate(census, target), size, blocks)
     sample = census.part(at, census.amounts)
     for column in census.barred.keys() & sample.amounts.keys():
         sample.amounts[column][barred_in(census, column)[at]] = np.nan

@@ -53,6 +53,10 @@ class Edit:
         """Whether the cell gets a row in `imputations` in place of its reported value."""
         return self.operation in REPLACING
 
+    def where(self, kept: Flags) -> "Edit":
+        arrays = ("positions", "original", "value")
+        return replace(self, **{name: getattr(self, name)[kept] for name in arrays})
+
 
 def not_applicable(census: Census, target: Target) -> Flags:
     """Where the target's condition is known to be false."""

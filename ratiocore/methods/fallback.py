@@ -8,15 +8,15 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ratiocore.arrays import Flags, Floats, Ints
+from ratiocore.arrays import Flags, Floats, Ints, Rows
 from ratiocore.classification import Level
 from ratiocore.compiled import kernel
 from ratiocore.estimators.fits import Status
 from ratiocore.methods.contract import Model
 from ratiocore.methods.fitting import TargetFits
-from ratiocore.methods.ratio import Ratio
+from ratiocore.methods.ratio import Ratio, ratio_for
 from ratiocore.methods.zero_rule import domains_showing_zero
-from ratiocore.results.imputations import Imputations
+from ratiocore.results.imputations import FirstValues, Imputations
 from ratiocore.results.reasons import Failure, Reason, Suspicion
 
 DISAGREEMENT = 30.0
@@ -53,10 +53,10 @@ def finest_with_a_fit(
     return found
 
 
-def _take_zeros(
+def _zero_rule_domains(
     fitted: TargetFits, to: Imputations, cells: Ints, name: str, by: Sequence[str]
-) -> None:
-    """Fill those of the cells, whose predictor `name` is 0, in which the zero rule holds."""
+) -> Ints:
+    """For cells whose predictor `name` is 0, the domain in which the zero rule holds; or -1."""
     census, names = fitted.census, fitted.target.predictors
     place = names.index(name)
     domain = domains_showing_zero(census, fitted.fits[place])[to.blocks[cells]]
@@ -64,41 +64,37 @@ def _take_zeros(
         x = census.amounts_at(names[other], to.positions[cells])
         has_a_fit = census.finest_where(fitted.fits["status"][other] != Status.TOO_FEW_DONORS) >= 0
         domain[(x > fitted.zero_reach[place, other]) & has_a_fit[to.blocks[cells]]] = -1
-    cells, domain = cells[domain >= 0], domain[domain >= 0]
-    to.start(cells, place, np.zeros(len(cells)), np.zeros(len(cells)), domain)
+    return domain
 
 
 @kernel
-def _sort_out(
-    cells: Ints, x: Floats, ratios: Floats, values: Floats, used: Ints, suspicions: Ints
-) -> Ints:
-    """Mark the filled cells that the ratios disagree with. Returns where the empty ones stand."""
-    empty, n = np.empty(len(cells), np.int64), 0
-    for i, cell in enumerate(cells):
-        ours, theirs = abs(values[cell]), abs(ratios[i] * x[i])
-        if (ours > DISAGREEMENT * theirs > 0) | (theirs > DISAGREEMENT * ours > 0):
-            suspicions[cell] = Suspicion.DISAGREEMENT.value
-        empty[n] = i
-        n += used[cell] < 0
-    return empty[:n]
-
-
-def _take_ratios(fitted: TargetFits, to: Imputations, cells: Ints, name: str, x: Floats) -> None:
-    """Offer a positive predictor to the cells.
+def _take_ratios(fits: Rows, place: int, x: Floats, domains: Ints, cells: FirstValues) -> None:
+    """Offer one predictor to the cells, each with the domain whose fit would serve it.
 
     It fills the empty ones, and marks a filled one as suspect if it disagrees by far.
     """
-    domain = finest_with_a_fit(fitted.ratios, (name,), fitted.levels, to.blocks[cells], x)
-    if not (fits := domain >= 0).all():
-        unfitted = cells[~fits]
-        to.reason[unfitted[to.predictor[unfitted] < 0]] = Reason.TOO_FEW_DONORS
-        cells, x, domain = cells[fits], x[fits], domain[fits]
-    ratios, suspicions = fitted.ratios.chosen(name, domain, x)
-    empty = _sort_out(cells, x, ratios, to.value, to.predictor, to.suspicion)
-    taken = slice(None) if len(empty) == len(cells) else empty
+    for i in range(len(x)):
+        if domains[i] < 0 or not x[i] >= 0:
+            if x[i] > 0 and cells.predictor[i] < 0:
+                cells.reason[i] = Reason.TOO_FEW_DONORS.value
+            continue
+        ratio, suspicion = ratio_for(fits[domains[i]], x[i]) if x[i] > 0 else (0.0, 0)
+        if cells.predictor[i] < 0:
+            cells.predictor[i], cells.predictor_value[i] = place, abs(x[i])  # not −0
+            cells.ratio[i], cells.value[i], cells.domain[i] = ratio, ratio * abs(x[i]), domains[i]
+            cells.reason[i], cells.suspicion[i] = Reason.FILLED.value, suspicion
+        else:
+            ours, theirs = abs(cells.value[i]), abs(ratio * x[i])
+            if (ours > DISAGREEMENT * theirs > 0) | (theirs > DISAGREEMENT * ours > 0):
+                cells.suspicion[i] = Suspicion.DISAGREEMENT.value
+
+
+def _offer(fitted: TargetFits, to: Imputations, name: str, x: Floats, by: Sequence[str]) -> None:
+    domains = finest_with_a_fit(fitted.ratios, (name,), fitted.levels, to.blocks, x)
+    if len(at_zero := np.flatnonzero(x == 0)):
+        domains[at_zero] = _zero_rule_domains(fitted, to, at_zero, name, by)
     place = fitted.target.predictors.index(name)
-    to.start(cells[taken], place, x[taken], ratios[taken], domain[taken])
-    to.suspicion[cells[taken]] = suspicions[taken]
+    _take_ratios(fitted.fits[place], place, x, domains, to.first_values)
 
 
 def _note_failed_fits(fitted: TargetFits, imputations: Imputations) -> None:
@@ -128,26 +124,17 @@ def _name_methods(fitted: TargetFits, imputations: Imputations) -> None:
         imputations.method[modelled] = numbers[own[modelled]]
 
 
-def impute_by_ratios(fitted: TargetFits, positions: Ints, compare: bool = True) -> Imputations:
-    """The value that the plain ratios give at each of the sorted positions, gap or not.
-
-    With `compare`, a value is held against those that the later predictors give.
-    """
+def impute_by_ratios(fitted: TargetFits, positions: Ints) -> Imputations:
+    """The value that the plain ratios give at each of the sorted positions, gap or not."""
     census, settings = fitted.census, fitted.settings
     imputations = Imputations.blank(fitted.target.name, positions, census.block_of(positions))
     for by in dict.fromkeys(variant.by for variant in settings.variants):
         in_force = np.array([variant.by == by for variant in settings.variants])[settings.of_block]
-        cells = np.flatnonzero(in_force[imputations.blocks])
         for name in by:
-            x = census.amounts_at(name, positions[cells])
-            if len(at_zero := cells[x == 0]):
-                _take_zeros(
-                    fitted, imputations, at_zero[imputations.predictor[at_zero] < 0], name, by
-                )
-            positive = np.flatnonzero(x > 0)
-            _take_ratios(fitted, imputations, cells[positive], name, x[positive])
-            if not compare:
-                cells = cells[imputations.predictor[cells] < 0]
+            x = census.amounts_at(name, positions)
+            if not in_force.all():
+                x[~in_force[imputations.blocks]] = np.nan
+            _offer(fitted, imputations, name, x, by)
     if not fitted.target.predictors:
         imputations.reason[:] = Reason.UNDETERMINED
     _name_methods(fitted, imputations)

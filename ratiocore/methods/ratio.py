@@ -76,20 +76,22 @@ def _coarser_medians(census: Census, level: Level, pair: Pair) -> Floats:
 
 
 @kernel
+def ratio_for(fit: np.void, x: float) -> tuple[float, int]:
+    """A fit's ratio for a record of this size, and any suspicion of it."""
+    ratio, suspicion = fit["small_ratio"] if x <= fit["small_x"] else fit["ratio"], 0
+    if x > fit["fence_x"] and not np.isnan(fit["large_ratio"]):
+        ratio = fit["large_ratio"]
+        if abs(ratio) > ONE_DONOR * max(abs(fit["large_ratio_but_one"]), abs(fit["ratio"])):
+            suspicion = Suspicion.ONE_DONOR.value
+    if x > BEYOND_DONORS * fit["largest_x"] > 0:
+        suspicion = Suspicion.BEYOND_DONORS.value
+    return np.nan if fit["status"] >= Status.FAILED.value else ratio, suspicion
+
+
+@kernel
 def _choose_ratios(fits: Rows, domains: Ints, x: Floats, ratios: Floats, suspicions: Ints) -> None:
-    """Give each record the ratio for its size, and say where that is suspect."""
     for i in range(len(x)):
-        fit = fits[domains[i]]
-        ratios[i] = fit["small_ratio"] if x[i] <= fit["small_x"] else fit["ratio"]
-        if x[i] > fit["fence_x"] and not np.isnan(fit["large_ratio"]):
-            ratios[i] = fit["large_ratio"]
-            without_it = max(abs(fit["large_ratio_but_one"]), abs(fit["ratio"]))
-            if abs(ratios[i]) > ONE_DONOR * without_it:
-                suspicions[i] = Suspicion.ONE_DONOR.value
-        if fit["status"] >= Status.FAILED.value:
-            ratios[i] = np.nan
-        if x[i] > BEYOND_DONORS * fit["largest_x"] > 0:
-            suspicions[i] = Suspicion.BEYOND_DONORS.value
+        ratios[i], suspicions[i] = ratio_for(fits[domains[i]], x[i])
 
 
 @dataclass(frozen=True)
@@ -108,15 +110,11 @@ class Ratios(Model):
         reach = np.where(tied, fits["small_x"], np.inf)
         return np.where(fits["status"] == Status.TOO_FEW_DONORS, -np.inf, reach)[domains]
 
-    def chosen(self, predictor: str, domains: Ints, x: Floats) -> tuple[Floats, Ints]:
-        """Each record's ratio from its domain's fit, and any suspicion of it."""
-        ratios, suspicions = np.empty(len(x)), np.zeros(len(x), np.int8)
-        _choose_ratios(self.fits[self.predictors.index(predictor)], domains, x, ratios, suspicions)
-        return ratios, suspicions
-
     def predict(self, records: Records) -> Iterator[Prediction]:
         [predictor] = records.predictors
-        ratios, suspicions = self.chosen(predictor, records.domain, records.amounts(predictor))
+        fits, x = self.fits[self.predictors.index(predictor)], records.amounts(predictor)
+        ratios, suspicions = np.empty(len(x)), np.zeros(len(x), np.int8)
+        _choose_ratios(fits, records.domain, x, ratios, suspicions)
         yield Prediction(np.arange(len(ratios)), ratio=ratios, suspicion=suspicions)
 
 

@@ -1,7 +1,7 @@
 """One target's gaps, with every operation that made or moved their values."""
 
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -29,6 +29,18 @@ class TakenStep:
     def where(self, kept: Flags) -> "TakenStep":
         arrays = ("cells", "operand", "factor", "result")
         return replace(self, **{name: getattr(self, name)[kept] for name in arrays})
+
+
+class FirstValues(NamedTuple):
+    """The arrays of `Imputations` that a plain ratio sets, in the form that a kernel takes."""
+
+    value: Floats
+    reason: Ints
+    predictor: Ints
+    predictor_value: Floats
+    ratio: Floats
+    domain: Ints
+    suspicion: Ints
 
 
 @dataclass
@@ -92,11 +104,9 @@ class Imputations:
             self.methods.append(method)
         return self.methods.index(method)
 
-    def start(self, cells: Ints, predictor: int, x: Floats, ratio: Floats, domain: Ints) -> None:
-        """Give empty cells their first value, ratio × x, from the fit of a domain."""
-        self.predictor[cells], self.predictor_value[cells] = predictor, x
-        self.ratio[cells], self.value[cells], self.domain[cells] = ratio, ratio * x, domain
-        self.reason[cells] = Reason.FILLED
+    @property
+    def first_values(self) -> FirstValues:
+        return FirstValues(*(getattr(self, name) for name in FirstValues._fields))
 
     def empty(self, cells: Ints, reason: Reason) -> None:
         """Forget the cells' values and how they came about."""

@@ -69,10 +69,17 @@ def _needless(reported: RuledRecords, completed: RuledRecords) -> Iterator[Incon
 
 
 def find_inconsistencies(
-    census: Census, plan: Plan, imputed: Mapping[str, Imputations], conflicts: list[Conflict]
+    census: Census,
+    plan: Plan,
+    imputed: Mapping[str, Imputations],
+    conflicts: list[Conflict],
+    near: Ints | None = None,
 ) -> list[Inconsistency]:
-    """For one group of targets."""
+    """For one group of targets; if asked, only in the stretches that hold some sorted positions."""
     system = system_of(plan, list(imputed))
+    chunks = in_chunks(census, system)
+    if near is not None:
+        chunks = [c for c in chunks if np.diff(np.searchsorted(near, (c.start, c.stop))).any()]
 
     def among(chunk: slice) -> list[Inconsistency]:
         reported = RuledRecords.of(census, plan, system, chunk)
@@ -81,7 +88,7 @@ def find_inconsistencies(
         standing = (each.without(census.dropped) for each in found)
         return [each for each in standing if len(each.positions)]
 
-    found = chain.from_iterable(on_all_cores(among, in_chunks(census, system)))
+    found = chain.from_iterable(on_all_cores(among, chunks))
     return sorted(found, key=lambda each: (each.rule, each.reason))
 
 
