@@ -77,7 +77,7 @@ def series(
     check_methods(config.settings)
     with staged(out, config) as held:
         with Clock().stage("split"):
-            tasks.hold(held, files, [*runs])
+            tasks.hold(held, files, {p: run.manifest.period_order for p, run in runs.items()})
         yield Series(held)
 
 

@@ -1,6 +1,5 @@
 """The tasks that split an extract into its periods. `held` is the staging folder of all of them."""
 
-from collections.abc import Collection
 from dataclasses import replace
 from pathlib import Path
 
@@ -23,8 +22,8 @@ BASIS = Slot[Period]("basis")  # by period: with the checksum of all that its ru
 
 
 @stage("ingest all periods")
-def hold(held: Staging, files: list[Path], published: Collection[str]) -> None:
-    """`published` has the periods that have runs, which may have left the extract since."""
+def hold(held: Staging, files: list[Path], published: dict[str, list[int]]) -> None:
+    """`published` has the order of each period with a run, even if it has left the extract."""
     start_draft(held)
     config = held.config
     with held.connect() as connection:

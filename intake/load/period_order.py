@@ -3,7 +3,6 @@
 import re
 import unicodedata
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from contextlib import suppress
 from itertools import pairwise
 
 from ratioflow.intake.load.fiscal_years import may_be_fiscal, span
@@ -124,8 +123,9 @@ def _says(text: str, words: str) -> bool:
     return bool(re.search(rf"(?<![a-z])({words})(?![a-z])", spaced))
 
 
-def _as_written(texts: Sequence[str], earlier: Sequence[str] = ()) -> dict[str, Order]:
-    """Those of the texts, and of the `earlier` periods that are written like them."""
+def _as_written(texts: Sequence[str], published: Mapping[str, Order]) -> dict[str, Order]:
+    """Those of the texts, and of the `published` periods that are written like them."""
+    earlier = sorted(published.keys() - {*texts})
     tried = {form: list(_read(texts, form)) for form in FORMS}
     readings = [
         dict(zip(texts, orders, strict=True))
@@ -142,7 +142,7 @@ def _as_written(texts: Sequence[str], earlier: Sequence[str] = ()) -> dict[str, 
     readings = [reading for reading in readings if len(reading) == max(map(len, readings))]
     if len({tuple(sorted(reading, key=reading.__getitem__)) for reading in readings}) > 1:
         raise NoOrderError("the periods can be read day first or month first, in different orders.")
-    known = max(readings, key=_as_months)
+    known = max(readings, key=lambda own: (_is_as_before(own, published), _as_months(own)))
     orders = [known[text] for text in texts]
     if twice := [place for place in range(len(texts)) if orders[place] in orders[:place]]:
         raise NoOrderError("an earlier line writes the same period in another way.", twice[0])
@@ -155,18 +155,9 @@ def _as_months(reading: Mapping[str, Order]) -> tuple[int, bool]:
     return len({order[:2] for order in orders}), all(order[2:] == (1,) for order in orders)
 
 
-def _check_read_as_before(known: Mapping[str, Order], published: Collection[str]) -> None:
+def _is_as_before(reading: Mapping[str, Order], published: Mapping[str, Order]) -> bool:
     """A run keeps the place in time that its date was given, which may have been a guess."""
-    dates = {text: order for text, order in known.items() if text in published and len(order) == 3}
-    guessed: Mapping[str, Order] = dates
-    with suppress(NoOrderError):  # they needed no guess, as they came with others
-        guessed = _as_written([*dates]) if dates else {}
-    if guessed != dates:
-        raise MisreadError(
-            "the dates of the earlier runs did not show whether the day or the month comes first, "
-            "and this extract shows that they were misread. Deliver all periods in one extract, "
-            "and run it with a new folder for `--out`."
-        )
+    return all(published.get(text, order) == order for text, order in reading.items() if order[2:])
 
 
 def _in_a_year(text: str, column: str) -> tuple[int, ...]:
@@ -242,17 +233,23 @@ def orders_of(
     periods: Sequence[str],
     columns: Sequence[str] = ("",),
     year_starts: int | None = None,
-    published: Iterable[str] = (),
+    published: Mapping[str, Sequence[int]] | None = None,
     listed: Sequence[Sequence[str]] = (),
 ) -> list[Order]:
     """For each of the different periods, numbers that sort it in time, such as (2024, 1).
 
-    `columns` has the names of their columns, and `published` the periods of earlier deliveries.
+    `columns` has the names of their columns, and `published` the order that each run has.
     `listed` has some businesses' periods, each in the order of its records.
     """
-    texts, earlier = [*map(_plain, periods)], {*map(_plain, published)}
-    known = _as_written(texts, sorted(earlier - {*texts}))
-    _check_read_as_before(known, earlier)
+    texts = [*map(_plain, periods)]
+    earlier = {_plain(period): tuple(order) for period, order in (published or {}).items()}
+    known = _as_written(texts, earlier)
+    if not _is_as_before(known, earlier):
+        raise MisreadError(
+            "the dates of the earlier runs did not show whether the day or the month comes first, "
+            "and this extract shows that they were misread. Deliver all periods in one extract, "
+            "and run it with a new folder for `--out`."
+        )
     orders = [known[text] for text in texts]
     yearless = len(orders[0]) == 1 and orders[0][0] < 1900
     if len(orders[0]) == len(columns) == 2:
@@ -261,7 +258,7 @@ def orders_of(
         raise NoStartError("the periods have a calendar year, so remove `year_starts`.")
     if year_starts:
         if yearless:
-            ran = {known[text][0] for text in earlier & known.keys()}
+            ran = {known[text][0] for text in earlier.keys() & known.keys()}
             counts = _in_a_year(texts[0], columns[-1])
             _check_same_year([n for (n,) in orders], ran, year_starts, counts)
         return [(*year, n + AFTER_NEW_YEAR * (n < year_starts)) for *year, n in orders]

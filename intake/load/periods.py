@@ -1,6 +1,6 @@
 """An extract that holds several periods. It is loaded once, and each run takes its own."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -34,9 +34,9 @@ def in_period(config: Config, period: str) -> str:
 
 
 def find_periods(
-    connection: Connection, config: Config, extract: Extract, published: Collection[str]
+    connection: Connection, config: Config, extract: Extract, published: Mapping[str, Sequence[int]]
 ) -> list[Period]:
-    """Oldest first. `published` has the periods that have runs."""
+    """Oldest first. `published` has the order of each period that has a run."""
     source, file = config.settings.extract, extract.files[0].path
     for column in (*source.period, *source.id_columns, *config.settings.own_amounts):
         if column not in extract.columns:

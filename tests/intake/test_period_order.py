@@ -107,17 +107,33 @@ def test_a_count_that_cannot_span_new_year_needs_no_start(last, column):
     assert in_order(periods[::-1], [column]) == periods
 
 
+def ran(*periods):
+    """Periods that have runs. Only a date's order matters, as it may have been a guess."""
+    return dict.fromkeys(periods, ())
+
+
 def test_a_delivery_of_one_month_is_judged_with_those_before_it():
-    assert orders_of(["12"], ["month"], None, ["11", "12", "2023-01"]) == [(12,)]
+    assert orders_of(["12"], ["month"], None, ran("11", "12", "2023-01")) == [(12,)]
     with pytest.raises(NoStartError):
-        orders_of(["1"], ["month"], None, ["11", "12"])
-    assert orders_of(["1"], ["month"], 4, ["11", "12"]) > orders_of(["12"], ["month"], 4)
+        orders_of(["1"], ["month"], None, ran("11", "12"))
+    assert orders_of(["1"], ["month"], 4, ran("11", "12")) > orders_of(["12"], ["month"], 4)
 
 
 def test_a_date_alone_is_read_as_those_before_it_were():
-    assert orders_of(["04/01/2026"], ["day"], None, ["02/01/2026", "03/01/2026"]) == [(2026, 4, 1)]
-    assert orders_of(["04/01/2026"], ["day"], None, ["28/12/2025"]) == [(2026, 1, 4)]
-    assert orders_of(["04/02/2026"], ["day"], None, ["03/26/2026"]) == [(2026, 4, 2)]
+    months = {"02/01/2026": [2026, 2, 1], "03/01/2026": [2026, 3, 1]}
+    assert orders_of(["04/01/2026"], ["day"], None, months) == [(2026, 4, 1)]
+    assert orders_of(["04/01/2026"], ["day"], None, {"28/12/2025": [2025, 12, 28]}) == [
+        (2026, 1, 4)
+    ]
+    assert orders_of(["04/02/2026"], ["day"], None, {"03/26/2026": [2026, 3, 26]}) == [(2026, 4, 2)]
+
+
+def test_a_date_that_its_run_read_rightly_is_not_guessed_again():
+    weeks, first = ["02/01/2026", "09/01/2026", "16/01/2026"], {"02/01/2026": [2026, 1, 2]}
+    assert orders_of(weeks, ["week"], None, first) == [(2026, 1, 2), (2026, 1, 9), (2026, 1, 16)]
+    assert orders_of(["02/12/2026"], ["day"], None, {"01/12/2026": [2026, 12, 1]}) == [
+        (2026, 12, 2)
+    ]
 
 
 def test_the_start_does_not_reorder_a_calendar_year():
@@ -129,13 +145,13 @@ def test_the_start_does_not_reorder_a_calendar_year():
 def test_calendar_months_beside_a_year_need_no_start(first):
     months = [f"{2024 + n // 12}-{n % 12 + 1}" for n in range(first, first + 26)]
     for n, month in enumerate(months, 1):
-        assert in_order(months[:n], ["year", "month"], None, [], [months[:n]]) == months[:n]
-        assert orders_of([month], ["year", "month"], None, months[: n - 1])
+        assert in_order(months[:n], ["year", "month"], None, {}, [months[:n]]) == months[:n]
+        assert orders_of([month], ["year", "month"], None, ran(*months[: n - 1]))
 
 
 @pytest.mark.parametrize("start", [2, 4, 10])
 def test_a_january_after_the_same_years_december_needs_the_start(start):
-    published = [f"2024-{month}" for month in range(start, 13)]
+    published = ran(*(f"2024-{month}" for month in range(start, 13)))
     with pytest.raises(NoStartError, match="'year' is a fiscal year"):
         orders_of(["2024-1"], ["year", "month"], None, published)
     assert orders_of(["2024-1"], ["year", "month"], start, published) > [(2024, 12)]
@@ -149,7 +165,7 @@ def test_a_whole_fiscal_year_is_known_by_the_order_of_its_records(load, tmp_path
         text = f"[extract]\npath = 'a.csv'\nid = 'id'\n{extract}\n[[impute]]\ntarget = 'sales'"
         config = parse_config(f"{text}\nby = ['costs']", tmp_path / "a.toml")
         return [
-            p.order[1] % 1000 for p in find_periods(loaded.connection, config, loaded.extract, [])
+            p.order[1] % 1000 for p in find_periods(loaded.connection, config, loaded.extract, {})
         ]
 
     calendar, fiscal = [*range(1, 13)], [*range(4, 13), 1, 2, 3]
@@ -165,15 +181,16 @@ def test_a_first_date_alone_is_the_first_of_a_month_if_it_can_be():
 
 
 def test_dates_that_earlier_runs_misread_are_refused():
-    assert orders_of(["01/09/2026"], ["week"], None, ["01/02/2026"]) > orders_of(["01/02/2026"])
+    first, second = {"01/02/2026": [2026, 2, 1]}, {"01/09/2026": [2026, 9, 1]}
+    assert orders_of(["01/09/2026"], ["week"], None, first) == [(2026, 9, 1)]
     with pytest.raises(MisreadError):
-        orders_of(["01/16/2026"], ["week"], None, ["01/02/2026", "01/09/2026"])
+        orders_of(["01/16/2026"], ["week"], None, first | second)
 
 
 @pytest.mark.parametrize("year", ["4|5|6|7|8|9|10|11|12|1|2|3", "6|9|12|3", "2|3"])
 def test_a_period_without_a_year_is_refused_once_the_year_is_over(year):
-    *others, last = published = year.split("|")
+    *others, last = published = ran(*year.split("|"))
     with pytest.raises(MisreadError, match="may be next year's"):
         orders_of(others[:1], ["month"], 4, published)
     assert in_order([last, others[0]], ["month"], 4, published) == [others[0], last]
-    assert orders_of(others[:1], ["month"], 4, others)
+    assert orders_of(others[:1], ["month"], 4, ran(*others))
