@@ -96,16 +96,15 @@ class Loader:
                 with suppress(NotPlainError, pa.ArrowInvalid, InputError, *UNREAD):
                     return self._fill_plain(tables, prints)
             files = self._fill(tables, marks, prints)
-            notation = Notation(
-                self.connection, STORED, {c: self.stored[c] for c in self.amounts}, files
-            )
-            notation.check_currencies()
+            amounts = {column: self.stored[column] for column in self.amounts}
+            notation = Notation(self.connection, STORED, amounts, files)
             shown = [
                 self.source.decimal or notation.mark(n, table.usual_decimal) or marks[n]
                 for n, table in enumerate(tables)
             ]
             if shown != marks:
                 files = self._fill(tables, shown, prints)
+            notation.check_currencies()
         self._set_originals_aside()
         return files
 

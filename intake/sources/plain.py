@@ -1,5 +1,6 @@
 """The quick way through a text file that has one record on each line and nothing to forgive."""
 
+from codecs import BOM_UTF8
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -50,7 +51,7 @@ def plain_slices(path: Path, dialect: Dialect, names: list[str]) -> Iterator[pa.
         if not file.peek(1).strip():
             raise NotPlainError
         while lines := file.read(SLICE) + file.readline(LONGEST_LINE):
-            if BETWEEN.encode() in lines:
+            if BETWEEN.encode() in lines or lines.startswith(BOM_UTF8):  # pyarrow would drop it
                 raise NotPlainError
             _check_quoting(lines, dialect)
             yield csv.read_csv(pa.py_buffer(lines), **options)

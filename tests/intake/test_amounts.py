@@ -63,6 +63,11 @@ def test_a_column_has_one_currency(amounts):
         amounts(["1", "£2", "3 £", "4 €"])
 
 
+def test_currencies_are_compared_under_the_decimal_mark_that_the_whole_file_shows(amounts):
+    with pytest.raises(InputError, match="another currency"):
+        amounts([*map(str, range(2100)), "12,5 €", "13,5 $"], separator=";")
+
+
 def test_the_usual_words_for_nothing_are_gaps_in_amounts_and_text_in_codes(amounts, load):
     loaded = amounts(["NA", "N/A", "NaN", "nan", "NULL", ".", "", "  ", "\u3000", " n/a ", "#N/A"])
     assert set(loaded.column("sales")) == {None}

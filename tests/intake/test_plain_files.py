@@ -90,6 +90,10 @@ def test_a_file_with_too_many_blocks_takes_the_full_way(load, monkeypatch, most,
     assert (is_quick(loaded), loaded.column("code")) == (quick, ["A", "B", "C"])
 
 
+def test_a_byte_order_mark_before_a_record_is_left_to_the_full_way(load):
+    assert not is_quick(load("id,code,sales,costs\n\ufeff1,A,1,1\n2,A,2,1\n"))
+
+
 def test_an_odd_value_far_into_a_large_file_is_read_with_care(load, monkeypatch):
     monkeypatch.setattr(reading, "SLICE", 2**18)
     lines = "".join(f"{n},A,{n},1\n" for n in range(300_000))
