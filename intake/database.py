@@ -1,6 +1,6 @@
 """DuckDB connections that keep records private, and the quoting of users' text in SQL."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -12,6 +12,8 @@ if TYPE_CHECKING:
     import pyarrow as pa
 
 Connection = duckdb.DuckDBPyConnection
+
+SHORT_TEXT = 12
 
 
 def connect(
@@ -59,6 +61,18 @@ def create_empty(
         for column, kind in column_types(connection, query).items()
     ]
     connection.execute(f"CREATE OR REPLACE TABLE {name(table)} ({', '.join(columns)})")
+
+
+def digest(values: Iterable[str]) -> str:
+    """SQL for a number that tells combinations of texts apart, given SQL for each.
+
+    DuckDB's hash does so only for short ones: "Region 2 Class 1" and "Region 5 Class 4" share one.
+    """
+    own = [
+        f"CASE WHEN strlen({t}) > {SHORT_TEXT} THEN hash(md5_number({t})) ELSE hash({t}) END"
+        for t in map("({})::VARCHAR".format, values)
+    ]
+    return f"hash({', '.join(own) or 0})"
 
 
 def name(text: str) -> str:

@@ -6,10 +6,11 @@ from pathlib import Path
 
 from ratiocore.names import earlier_terms
 from ratioflow.audit.store.views import DECIDED
-from ratioflow.intake.database import Connection, column_types, literal, name
+from ratioflow.intake.database import Connection, column_types, digest, literal, name
 
 BUCKETS = 2**17
 """Records are compared one by one only in the buckets of ids where a checksum shows a change."""
+NUMBERS = {"DOUBLE", "BIGINT", "INTEGER"}
 
 
 def attach(connection: Connection, database: Path) -> None:
@@ -28,9 +29,9 @@ def _comparable(connection: Connection, table: str, prefix: str) -> tuple[list[s
             continue  # it follows from the record and its edits
         sql = f"{table}.{name(column)}"
         if own[column] == theirs[column]:
-            hashed.append(sql)
+            hashed.append(sql if own[column] in NUMBERS else digest([sql]))
         elif "DOUBLE" not in (own[column], theirs[column]):
-            hashed.append(f"lower({sql}::VARCHAR)")  # True in CSV is true in Parquet
+            hashed.append(digest([f"lower({sql}::VARCHAR)"]))  # True in CSV is true in Parquet
         else:
             text = own[column] == "VARCHAR"  # with another decimal mark it cannot be compared
             plain = f"if(regexp_full_match({sql}, '.*[.,]\\d{{3}}'), NULL, {sql})" if text else sql
@@ -47,7 +48,9 @@ def _doubtful_buckets(connection: Connection, ids: Mapping[str, str]) -> str:
     parts = []
     for prefix, id in ids.items():
         for table, key in (("records", id), ("inputs", "__id")):
-            columns = ", ".join(chain([name(key)], *_comparable(connection, table, prefix)))
+            columns = ", ".join(
+                chain([digest([name(key)])], *_comparable(connection, table, prefix))
+            )
             checksum = f"hash(hash('{table}', {columns}))"  # once is too linear
             parts.append(f"SELECT {_bucket(key)}, {checksum} FROM {prefix}{table}")
     noted = "".join(
@@ -69,7 +72,7 @@ def _side(connection: Connection, prefix: str, id: str) -> str:
         amounts += as_numbers
     return f"""
         SELECT __id AS id, __level || ':' || __domain AS label,
-            hash({", ".join(hashed)}, e.edits, o.texts) AS hash,
+            hash({", ".join(hashed)}, {digest(["e.edits", "o.texts"])}) AS hash,
             [{", ".join(amounts)}]::DOUBLE[] AS amounts
         FROM (FROM {prefix}records WHERE {_bucket(id)} IN (FROM doubtful)) records
         JOIN (FROM {prefix}inputs WHERE {_bucket("__id")} IN (FROM doubtful)) inputs USING (__row)

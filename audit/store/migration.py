@@ -1,6 +1,8 @@
 """Shows a run of an earlier format as today's. Its file is never written."""
 
-from ratioflow.intake.database import Connection, name
+from ratioflow.intake.database import Connection, digest, name
+
+CODES = "list_value(*COLUMNS('^__code_'))"
 
 FROM_FORMAT_1 = {
     "fits": """SELECT *, NULL::DOUBLE AS small_x, NULL::DOUBLE AS small_ratio,
@@ -9,7 +11,7 @@ FROM_FORMAT_1 = {
     "domains": """SELECT *, 0::BIGINT AS corrected, NULL::DOUBLE AS expected_error,
         NULL::DOUBLE AS expected_share, NULL::DOUBLE AS sampling_error FROM {run}.domains""",
     "imputations": "SELECT *, false AS corrected, NULL::VARCHAR AS donor FROM {run}.imputations",
-    "inputs": "SELECT *, hash(*COLUMNS('^__code_')) AS __block FROM {run}.inputs",
+    "inputs": f"SELECT *, {digest([CODES])} AS __block FROM {{run}}.inputs",
     "inconsistencies": "SELECT *, NULL::VARCHAR AS reason FROM {run}.inconsistencies",
     # It looked for thousandfold errors only, and gave them no probability.
     "doubts": """SELECT u.id, u.row, u."column", u.value, u.value / 1000 AS likely,

@@ -8,18 +8,13 @@ import pandas as pd
 import pyarrow as pa
 
 from ratiocore.arrays import Ints
-from ratioflow.intake.database import Connection, arrow, name
+from ratioflow.intake.database import Connection, arrow, digest, name
 
 BATCH = 2**17
 
 BLOCK = "__block"
 """A column of `records` and `inputs`. Records with the same number in it have the same levels'
 codes, and can be grouped without reading those. It means nothing in another run."""
-
-
-def block_of(levels: Iterable[str]) -> str:
-    """SQL for that number, given SQL for each level's code."""
-    return f"hash({', '.join(levels) or 0})"
 
 
 def per_block(source: str, columns: Iterable[str], aggregates: str = "") -> str:
@@ -54,13 +49,13 @@ def distinct_codes(
     connection: Connection, source: str, columns: Sequence[str], most: int | None = None
 ) -> Codes:
     """Sorted."""
-    codes = ", ".join(map(name, columns)) or "0"
+    codes, number = ", ".join(map(name, columns)) or "0", digest(map(name, columns))
     distinct = f"SELECT DISTINCT {codes} FROM {source} LIMIT {most or 'ALL'}"
     with connection.cursor() as cursor:
-        found = arrow(cursor, f"SELECT *, hash({codes}) FROM ({distinct}) ORDER BY ALL")
+        found = arrow(cursor, f"SELECT *, {number} FROM ({distinct}) ORDER BY ALL")
     last = found.num_columns - 1
     hashes = pd.Index(found[last].to_numpy())
-    return Codes(source, f"hash({codes})", hashes, found.remove_column(last))
+    return Codes(source, number, hashes, found.remove_column(last))
 
 
 def distinct_blocks(connection: Connection, columns: Sequence[str]) -> Codes:

@@ -7,8 +7,8 @@ from pathlib import Path
 from ratiocore.census.decisions import Cell
 from ratiocore.census.edits import Decision
 from ratioflow.intake.config.document import Config
-from ratioflow.intake.database import Connection, column_types, literal, name
-from ratioflow.intake.load.codes import BLOCK, block_of
+from ratioflow.intake.database import Connection, column_types, digest, literal, name
+from ratioflow.intake.load.codes import BLOCK
 from ratioflow.intake.load.ingest import read_lookups
 from ratioflow.intake.load.levels import level_codes
 from ratioflow.intake.sources.extract import Extract
@@ -63,7 +63,10 @@ def recode(
         for title, sql in level_codes(level, sources, lookups.get(level.name)).items():
             if not new.keys().isdisjoint([level.column, *level.cross]):
                 columns[extract.levels[title]] = sql
-    columns[BLOCK] = block_of(columns.get(c, name(c)) for c in extract.levels.values())
+    recoded = ", ".join(map(literal, sorted(set().union(*new.values()))))
+    block = digest(columns.get(c, name(c)) for c in extract.levels.values())
+    columns[BLOCK] = f"""CASE WHEN try_cast({id} AS ENUM({recoded})) IS NULL
+        THEN {BLOCK}::UBIGINT ELSE {block} END"""
     changed = ", ".join(f"{sql} AS {name(column)}" for column, sql in columns.items())
     connection.execute("ALTER VIEW records RENAME TO records_before_recoding")
     connection.execute(

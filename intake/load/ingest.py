@@ -7,8 +7,8 @@ from pathlib import Path
 
 from ratiocore.errors import InputError, suggestion
 from ratioflow.intake.config.document import Config, Layout
-from ratioflow.intake.database import Connection, connect, literal, name
-from ratioflow.intake.load.codes import BLOCK, block_of
+from ratioflow.intake.database import Connection, connect, digest, literal, name
+from ratioflow.intake.load.codes import BLOCK
 from ratioflow.intake.load.files import fingerprint
 from ratioflow.intake.load.header import aligned, check_names, named_columns
 from ratioflow.intake.load.ids import joined_id
@@ -161,7 +161,7 @@ def _write_view(
 ) -> None:
     aliases = {**stored, **{column: column for column in (*loader.levels, *loader.derived)}}
     columns = {c: loader.sql(alias) for c, alias in aliases.items()}
-    columns[BLOCK] = loader.decoded.get(BLOCK) or block_of(columns[c] for c in levels.values())
+    columns[BLOCK] = loader.decoded.get(BLOCK) or digest(columns[c] for c in levels.values())
     shown = ", ".join(f"{sql} AS {name(column)}" for column, sql in columns.items())
     connection.execute(
         f"CREATE VIEW records AS SELECT rowid AS __row, {shown} FROM {loader.shown_from}"

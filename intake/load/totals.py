@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from ratiocore.arrays import Flags
 from ratiocore.errors import InputError, some
-from ratioflow.intake.database import Connection, arrow, literal, name
+from ratioflow.intake.database import Connection, arrow, digest, literal, name
 from ratioflow.intake.sources.extract import File
 from ratioflow.intake.sources.table import key, trimmed
 
@@ -103,7 +103,7 @@ class Lines:
         return f"CASE WHEN {usual} AND NOT contains({id}, ' ') THEN false ELSE true END"
 
     def _header(self, columns: Sequence[str]) -> str:
-        """SQL for a line with the names of columns for its id and its first code."""
+        """SQL for a line with the names of columns for its id, and its first code or amount."""
         known = {self.id, *self.codes, *self.amounts, *columns}
         spelled = {spelling for column in known for spelling in (key(column), column.lower())}
         # Files that were joined keep their byte-order marks.
@@ -111,6 +111,12 @@ class Lines:
             literal(mark + text) for text in sorted(spelled) for mark in ("", "\ufeff")
         )
         tests = [f"lower({name(column)}) IN ({names})" for column in (*self.codes[:1], self.id)]
+        if self.amounts and not self.codes:  # a business may be called ID or COST
+            first = self.amounts[0]
+            worded = f"SELECT row FROM originals WHERE lower(trim(text)) IN ({names})"
+            tests.append(
+                f"__row IN ({worded}) OR {name(first)} = try_cast({literal(first)} AS DOUBLE)"
+            )
         return f"CASE WHEN {tests[0]} THEN {tests[-1]} END"  # codes are the quicker to test
 
     def _worded(self, unusual: str) -> str:
@@ -146,7 +152,7 @@ class Lines:
         yield (headed := marked.cumsum(dtype=np.int32))
         yield headed - marked
         for depth in range(len(self.codes)):
-            hashes = self._query(f"hash({', '.join(map(name, self.codes[: depth + 1]))})")
+            hashes = self._query(digest(map(name, self.codes[: depth + 1])))
             domains = arrow(self.connection, hashes)[0].combine_chunks().dictionary_encode()
             yield np.asarray(domains.indices)
 

@@ -105,6 +105,15 @@ def test_a_header_between_records_is_refused(load, header, ids):
         load(HEADER + block("A", ids) + header + block("B", ids))
 
 
+@pytest.mark.parametrize("sales", ["sales", "2024"])
+def test_without_codes_an_id_like_a_columns_name_is_no_header(load, sales):
+    header, rule = f"id,{sales},costs\n", f'[[impute]]\ntarget = "{sales}"\nby = ["costs"]'
+    records = header + "IA,1,2\nID,3,4\nCOSTS,,\nIL,5,6\nIN,7,8\n"
+    assert load(records, levels="", rule=rule).column("id") == ["IA", "ID", "COSTS", "IL", "IN"]
+    with pytest.raises(InputError, match="line 7 repeats the header"):
+        load(records + header + "KS,9,9\n", levels="", rule=rule)
+
+
 def test_totals_are_found_in_a_workbook_that_is_the_second_file(load, tmp_path):
     (tmp_path / "a.csv").write_text(HEADER + A)
     rows = [line.split(",") for line in (HEADER + B + "Total,,1278,678\n,,,\n" + NOTE).splitlines()]
