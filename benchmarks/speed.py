@@ -177,6 +177,30 @@ class Bench:
             self.show(work, measure(*RATIOFLOW, *work.split(), *arguments))
         shutil.rmtree(self.folder / "simulations")
 
+    def reruns(self) -> None:
+        """Each with its own server, as the run that it is held against."""
+        run, text = self.run("run, own server"), self.config.read_text()
+        with (self.folder / "census.csv").open() as extract:
+            late = extract.readline() + "9" + extract.readline()
+        files = {
+            "answers.csv": "id,column,action,value,reason\n10000007,sales,answer,1234,a call\n",
+            "answered.toml": text + '\n[run]\ndecisions = "answers.csv"\n',
+            "late.csv": late,
+            "late.toml": text.replace('"census.csv"', '["census.csv", "late.csv"]'),
+        }
+        for name, content in files.items():
+            (self.folder / name).write_text(content)
+        for work, arguments in {
+            "a division": ["--domain", "2:01"],
+            "an answer": ["--changed", "--config", self.folder / "answered.toml"],
+            "a late return": ["--changed", "--config", self.folder / "late.toml"],
+        }.items():
+            timing = measure(*RATIOFLOW, "rerun", run, "--json", *arguments)
+            self.show(f"rerun for {work}", timing)
+            child = json.loads(timing.out)["folder"]
+            self.show("  its diff", measure(*RATIOFLOW, "diff", run, child))
+        shutil.rmtree(self.folder / "runs")
+
     def features(self) -> None:
         from features import configurations
 
@@ -208,7 +232,7 @@ def at_size(rows: int, parts: list[str], root: Path) -> None:
             bench.banff()
             with tempfile.TemporaryDirectory() as new:
                 bench.run("run, the very first", NUMBA_CACHE_DIR=new, PREFECT_HOME=new)
-        bench.run("run, own server")
+        bench.reruns()
     if "library" in parts:
         bench.library("wada", "ratio")
     with running_server():

@@ -41,11 +41,8 @@ def find_scope(staging: Staging, parent: Path, named: Sequence[str], changed: bo
     failing = {census.label(domain) for domains in failed for domain in domains}
     with staging.connect(ample=True) as connection:
         run = Run.open(parent)
-        same = (
-            staging.get(slots.IS_COPY),
-            staging.get(slots.SIDE_INPUTS) == run.manifest.side_inputs,
-        )
-        scope = rerun_scope(connection, census, settings, run, named, failing, changed, *same)
+        is_copy = staging.get(slots.IS_COPY)
+        scope = rerun_scope(connection, census, settings, run, named, failing, changed, is_copy)
     staging.put(SCOPE, scope)
     return len(scope.domains)
 

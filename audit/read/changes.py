@@ -10,12 +10,17 @@ from ratioflow.intake.database import Connection, column_types, digest, literal,
 
 BUCKETS = 2**17
 """Records are compared one by one only in the buckets of ids where a checksum shows a change."""
+LABEL = "__level || ':' || __domain"
 NUMBERS = {"DOUBLE", "BIGINT", "INTEGER"}
 
 
 def attach(connection: Connection, database: Path) -> None:
     """Make another run's tables available as `old.<table>`."""
     connection.execute(f"ATTACH IF NOT EXISTS {literal(str(database))} AS old (READ_ONLY)")
+
+
+def _is_last_periods(column: str) -> bool:
+    return len(earlier_terms(column)) == 1
 
 
 def _comparable(connection: Connection, table: str, prefix: str) -> tuple[list[str], list[str]]:
@@ -25,8 +30,8 @@ def _comparable(connection: Connection, table: str, prefix: str) -> tuple[list[s
     own, theirs = (column_types(connection, p + table) for p in (prefix, other))
     hashed, amounts = [], []
     for column in sorted((own.keys() & theirs.keys()) - {"__row", "__block"}):
-        if table == "inputs" and not (column.startswith("__") or len(earlier_terms(column)) == 1):
-            continue  # it follows from the record and its edits
+        if table == "inputs" and not (column.startswith("__code_") or _is_last_periods(column)):
+            continue  # it follows from those, the record and its edits
         sql = f"{table}.{name(column)}"
         if own[column] == theirs[column]:
             hashed.append(sql if own[column] in NUMBERS else digest([sql]))
@@ -48,9 +53,8 @@ def _doubtful_buckets(connection: Connection, ids: Mapping[str, str]) -> str:
     parts = []
     for prefix, id in ids.items():
         for table, key in (("records", id), ("inputs", "__id")):
-            columns = ", ".join(
-                chain([digest([name(key)])], *_comparable(connection, table, prefix))
-            )
+            own = chain([digest([f"{table}.{name(key)}"])], *_comparable(connection, table, prefix))
+            columns = ", ".join(dict.fromkeys(own))
             checksum = f"hash(hash('{table}', {columns}))"  # once is too linear
             parts.append(f"SELECT {_bucket(key)}, {checksum} FROM {prefix}{table}")
     noted = "".join(
@@ -71,7 +75,7 @@ def _side(connection: Connection, prefix: str, id: str) -> str:
         hashed += to_hash
         amounts += as_numbers
     return f"""
-        SELECT __id AS id, __level || ':' || __domain AS label,
+        SELECT __id AS id, {LABEL} AS label,
             hash({", ".join(hashed)}, {digest(["e.edits", "o.texts"])}) AS hash,
             [{", ".join(amounts)}]::DOUBLE[] AS amounts
         FROM (FROM {prefix}records WHERE {_bucket(id)} IN (FROM doubtful)) records
@@ -82,11 +86,31 @@ def _side(connection: Connection, prefix: str, id: str) -> str:
             FROM {prefix}originals GROUP BY row) o ON o.row = __row"""
 
 
-def changed_records(connection: Connection, id: str) -> str:
+def _either_lacks(columns: str, table: str) -> str:
+    """A query for the rows that only one of the databases gives. `table` may end in a WHERE."""
+    new, old = (f"SELECT {columns} FROM {prefix}{table}" for prefix in ("", "old."))
+    return f"({new} EXCEPT {old}) UNION ({old} EXCEPT {new})"
+
+
+def _same_but_for_edits(connection: Connection) -> bool:
+    """Of two databases that loaded the same records: whether codes and last period agree too."""
+    new, old = (column_types(connection, prefix + "earlier") for prefix in ("", "old."))
+    shared = map(name, ["row", *filter(_is_last_periods, sorted(new.keys() & old.keys()))])
+    earlier = _either_lacks(f"bit_xor(hash(hash({', '.join(shared)})))", "earlier")
+    recodes = _either_lacks('id, "column", value, status', "decisions WHERE action = 'recode'")
+    return not any(connection.execute(query).fetchone() for query in (earlier, recodes))
+
+
+def changed_records(connection: Connection, id: str, same_rows: bool) -> str:
     """A query for each record that differs: id, `old_label` and `new_label`, as LEVEL:CODE.
 
     A label is null where the record is absent. The order of the records does not matter.
+    `same_rows` says that both databases read the same files in the same way.
     """
+    if same_rows and _same_but_for_edits(connection):
+        edits = _either_lacks('row, "column", operation, value, reason', f"edits WHERE {DECIDED}")
+        return f"""SELECT __id AS id, {LABEL} AS old_label, {LABEL} AS new_label
+            FROM inputs WHERE __row IN (SELECT row FROM ({edits}))"""
     ids = {"": id, "old.": connection.execute("SELECT id_column FROM old.run").fetchall()[0][0]}
     new, old = (_side(connection, prefix, id) for prefix, id in ids.items())
     return f"""

@@ -100,9 +100,17 @@ def _cells(
     return rows(connection, counts), rows(connection, largest)
 
 
-def _records(connection: Connection, same_inputs: bool) -> dict[str, int]:
+def _loaded_alike(run: Run, other: Run) -> bool:
+    ours, theirs = (
+        noted and (noted["way"], [file["sha256"] for file in noted["files"]])
+        for noted in (run.loading, other.loading)
+    )
+    return ours is not None and ours == theirs
+
+
+def _records(connection: Connection, same_inputs: bool, same_rows: bool) -> dict[str, int]:
     id = rows(connection, "SELECT id_column FROM run")[0]["id_column"]
-    changed = changed_records(connection, id)
+    changed = changed_records(connection, id, same_rows)
     if same_inputs:  # nothing can differ, so only the table's columns are needed
         changed += " LIMIT 0"
     connection.execute(f"CREATE OR REPLACE TEMP TABLE changed AS {changed}")
@@ -129,7 +137,7 @@ def compare(connection: Connection, run: Run, before: Run, records: bool = False
         )
         if not records:
             return Difference(inputs, settings, targets, domains)
-        counts = _records(connection, same_inputs=not inputs and not settings)
+        counts = _records(connection, not inputs and not settings, _loaded_alike(run, before))
         return Difference(inputs, settings, targets, domains, counts, *_cells(connection, before))
     finally:
         connection.execute("DETACH old")

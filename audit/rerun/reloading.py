@@ -8,7 +8,7 @@ from pathlib import Path
 
 from ratiocore.compiled import side_by_side
 from ratioflow.audit.rerun.inheritance import CELLS
-from ratioflow.audit.store.runs import DATABASE, Run
+from ratioflow.audit.store.runs import DATABASE, LOADING, Run
 from ratioflow.intake.checksum import checksum_of, sha256
 from ratioflow.intake.config.document import Config
 from ratioflow.intake.database import Connection, name
@@ -16,7 +16,6 @@ from ratioflow.intake.load.loader import STORED
 from ratioflow.intake.sources.extract import Extract, File
 from ratioflow.intake.sources.table import Numbered
 
-LOADING = "loading.json"
 LOADED = {STORED, "originals", "domain_names"}
 """The tables that ingest makes."""
 
@@ -50,9 +49,8 @@ def copy_if_unchanged(
     config: Config, files: list[Path], parent: Run, draft: Path
 ) -> Extract | None:
     """Put the parent's database in `draft`, if ingest would make the same records."""
-    if not (parent.folder / LOADING).is_file():
+    if not (noted := parent.loading):
         return None
-    noted = json.loads((parent.folder / LOADING).read_text(encoding="utf-8"))
     sizes = [file["size"] for file in noted["files"]]
     if noted.pop("way") != _way_of_reading(config) or sizes != [f.stat().st_size for f in files]:
         return None

@@ -108,7 +108,6 @@ def rerun_scope(
     failing: Collection[str],
     take_changed: bool,
     same_rows: bool,
-    same_side_inputs: bool,
 ) -> Scope:
     """The failed and named domains, and if asked the changed. `failing` fail validation now."""
     attach(connection, parent.database)
@@ -117,8 +116,7 @@ def rerun_scope(
     for label in named:
         scope |= _labels(census, census.blocks_under(label))
 
-    query = changed_records(connection, settings.extract.id)
-    changed = arrow(connection, query + " LIMIT 0" * (same_rows and same_side_inputs))
+    changed = arrow(connection, changed_records(connection, settings.extract.id, same_rows))
     connection.register("changed", changed)
     moved = _strings(connection, "SELECT DISTINCT unnest([old_label, new_label]) FROM changed")
     columns = _own_columns(connection, "records") ^ _own_columns(connection, "old.records")

@@ -25,6 +25,7 @@ MANIFEST = "manifest.json"
 CONFIGURATION = "config.toml"
 SETTINGS = "settings.json"
 CHANGES = "changes.json"
+LOADING = "loading.json"
 VALIDATION = "validation.json"
 REPORT = "report.html"
 
@@ -103,6 +104,12 @@ class Run:
     @property
     def id(self) -> str:
         return self.manifest.run_id
+
+    @property
+    def loading(self) -> dict[str, Any] | None:
+        """How its extract was read, if it noted that. `way` is a checksum of the settings."""
+        file = self.folder / LOADING
+        return json.loads(file.read_text(encoding="utf-8")) if file.is_file() else None
 
     @property
     def database(self) -> Path:

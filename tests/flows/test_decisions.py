@@ -90,6 +90,20 @@ def test_a_dropped_line_is_gone_and_a_recoded_one_has_moved(ratioflow, answered)
     assert list(estimated.total) == pytest.approx(list(done.groupby("group").salary.sum()))
 
 
+def test_on_the_same_extract_only_changed_decisions_are_redone(ratioflow, tmp_path):
+    def deciding(*lines):
+        (tmp_path / "d.csv").write_text("\n".join(["id,column,action,value,reason", *lines]))
+        return write_project(tmp_path, rules=RULES + '[run]\ndecisions = "d.csv"\n')
+
+    kept, recode = "00010,sales,set,10,a", "00399,group,recode,021,b"
+    first = deciding(kept, recode, "00110,sales,set,11,c", "00210,sales,set,12,d")
+    parent = ratioflow("run", first, "--json").folder
+    deciding(kept, recode, "00110,sales,set,99,c", "00310,sales,set,13,e")
+    child = ratioflow("rerun", parent, "--changed", "--json").folder
+    assert list(query(child, "FROM run").redone[0]) == ["3:012", "3:021", "3:022"]
+    assert ratioflow("diff", child, "--json").json["records"]["changed"] == 3
+
+
 def test_a_late_return_makes_a_decision_stale_for_good(ratioflow, answered):
     late = delivery()
     late.loc[[10, 30], "sales"] = late.expenditure[[10, 30]] * 2

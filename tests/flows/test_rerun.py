@@ -210,6 +210,15 @@ def test_a_rerun_on_the_same_records_fits_nothing_again(ratioflow, tmp_path, mon
     assert list(query(child.folder, CELLS).value) == list(query(parent, CELLS).value)
 
 
+def test_on_the_same_extract_a_change_to_last_period_is_found(ratioflow, tmp_path):
+    rule = '[[impute]]\ntarget = "sales"\nby = ["previous.expenditure"]\n'
+    census().to_csv(tmp_path / "last.csv", index=False)
+    config = write_project(tmp_path, rules=rule, extract='previous = "last.csv"')
+    parent = ratioflow("run", config, "--json").folder
+    with_text(census(), 110, "expenditure", 5).to_csv(tmp_path / "last.csv", index=False)
+    assert "changed in 3:012." in ratioflow("rerun", parent).err
+
+
 def test_an_unreadable_witness_fails_its_domain(ratioflow, tmp_path):
     frame = with_text(census().assign(vat=1), 5, "vat", "12x4")
     config = write_project(tmp_path, frame, RULES + '[thousands]\nwitnesses = ["vat"]')
