@@ -10,7 +10,6 @@ import pyarrow as pa
 from ratiocore.arrays import Flags, Ints
 from ratiocore.census.records import Census
 from ratiocore.errors import InputError, some
-from ratiocore.methods.registry import is_plain_ratio
 from ratiocore.settings.by_domain import settings_by_domain
 from ratiocore.settings.target import Target
 from ratioflow.audit.read.changes import attach, changed_records
@@ -35,7 +34,7 @@ class Scope:
 SCOPE = Slot[Scope | None]("scope")  # None unless it is a rerun
 
 
-def _differ(old: Target, new: Target, previous_differs: bool) -> bool:
+def _differ(old: Target, new: Target) -> bool:
     """A gate that was loosened cannot move a value that passed it."""
     tighter = any(
         (inf if (now := getattr(new, gate)) is None else now)
@@ -43,8 +42,7 @@ def _differ(old: Target, new: Target, previous_differs: bool) -> bool:
         for gate in GATES
     )
     before, after = (target.model_dump(exclude={"override", *GATES}) for target in (old, new))
-    learns = not is_plain_ratio(new.method)
-    return tighter or before != after or (learns and previous_differs)
+    return tighter or before != after
 
 
 def _retuned(census: Census, old: Document, new: Document) -> Flags:
@@ -58,6 +56,8 @@ def _retuned(census: Census, old: Document, new: Document) -> Flags:
             d.rule,
             d.errors.correct,
             d.thousands.correct,
+            {*d.thousands.witnesses},
+            bool(d.extract.previous),
             {*d.targets},
         )
         for d in (old, new)
@@ -66,15 +66,12 @@ def _retuned(census: Census, old: Document, new: Document) -> Flags:
     if changed.all():
         return changed
     labels = set(map(census.label, range(len(census.domain_codes))))
-    previous_differs = bool(old.extract.previous) != bool(new.extract.previous)
     for target, rule in new.targets.items():
         then = old.targets[target]
         standing = tuple(override for override in then.override if override.domain in labels)
         before = settings_by_domain(census, then.model_copy(update={"override": standing}))
         after = settings_by_domain(census, rule)
-        differs = [
-            [_differ(a, b, previous_differs) for b in after.variants] for a in before.variants
-        ]
+        differs = [[_differ(a, b) for b in after.variants] for a in before.variants]
         changed |= np.array(differs)[before.of_block, after.of_block]
     return changed
 

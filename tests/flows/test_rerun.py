@@ -67,6 +67,7 @@ def test_a_rerun_mends_the_failed_domain_and_moves_nothing_else(ratioflow, parti
             RULES,
             "changed in 3:011.",
         ),
+        (thin(), RULES + '[thousands]\nwitnesses = ["employees"]', "in 3:011, 3:012, 3:021."),
         (thin().drop(150), RULES, "changed in 3:012."),
         (with_text(thin(), 399, "group", "011"), RULES, "changed in 3:02›011."),
         (thin(), RULES + '[[impute.override]]\ndomain = "2:01"\nfence = 2', "in 3:011, 3:012."),
