@@ -62,7 +62,8 @@ def produce_periods(
             with naming(period, PUBLISHED_SO_FAR * made):
                 own, checksum = whole.configured(period, runs)
                 old = runs.get(period)
-                if old and old.manifest.period_checksum == checksum:
+                asked_whole = period == last and old and old.manifest.parent_run_id
+                if old and old.manifest.period_checksum == checksum and not asked_whole:
                     done.append(PeriodRun.of(old, "unchanged"))
                     continue
                 say(f"Period {period!r}")

@@ -1,6 +1,7 @@
 """The tasks that take the extract from its files to validated records."""
 
 import json
+from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import cast
@@ -8,7 +9,8 @@ from typing import cast
 from prefect.blocks.system import Secret
 
 from ratiocore.census.arranging import sort_ids
-from ratiocore.census.decisions import decisions_table, judge, remarks_on_stale, standing
+from ratiocore.census.decisions import Judged, decisions_table, judge, remarks_on_stale, standing
+from ratiocore.census.edits import Decision
 from ratiocore.compiled import side_by_side
 from ratiocore.errors import InputError
 from ratiocore.names import CHANGING
@@ -28,6 +30,7 @@ from ratioflow.intake.load.census import read_ids
 from ratioflow.intake.load.deciding import cells_found, recode
 from ratioflow.intake.load.decisions import read_decisions
 from ratioflow.intake.load.nesting import nest_levels
+from ratioflow.intake.load.periods import in_period
 from ratioflow.intake.sources.extract import Extract
 from ratioflow.tasks.stage import stage
 
@@ -65,20 +68,29 @@ def load_extract(staging: Staging, files: list[Path], connection: Connection) ->
         delivery.check_unchanged(files, before)
 
 
-def decide_on(staging: Staging, connection: Connection, extract: Extract) -> Extract:
-    """Set the stale decisions aside, and give the records their final codes."""
-    config, decisions = staging.config, staging.get(slots.DECISIONS)
-    settings, judged = config.settings, {}
+def judged_decisions(
+    config: Config, out: Path, connection: Connection, decisions: Mapping[str, Decision]
+) -> dict[str, Judged]:
+    """Against the records and the earlier runs, of `config.period` if there is one."""
+    settings = config.settings
     named = {
         *settings.extract.id_columns,
         *settings.code_columns,
-        *settings.amount_columns,
+        *settings.own_amounts,
         *settings.texts,
     }
-    if decisions and named <= set(column_types(connection, "records")):  # or validation refuses it
-        runs = [r for r in runs_in(staging.out, config.path) if r.manifest.period == config.period]
-        found = cells_found(connection, settings.extract.id, decisions)
-        judged = judge(with_known_values(decisions, runs), found)
+    if not (decisions and named <= set(column_types(connection, "records"))):
+        return {}  # or validation refuses it
+    runs = [run for run in runs_in(out, config.path) if run.manifest.period == config.period]
+    among = in_period(config, config.period) if config.period else "true"
+    found = cells_found(connection, settings.extract.id, decisions, among)
+    return judge(with_known_values(decisions, runs), found)
+
+
+def decide_on(staging: Staging, connection: Connection, extract: Extract) -> Extract:
+    """Set the stale decisions aside, and give the records their final codes."""
+    config = staging.config
+    judged = judged_decisions(config, staging.out, connection, staging.get(slots.DECISIONS))
     staging.put(slots.DECISIONS, standing(judged))
     staging.put(slots.STALE, remarks_on_stale(judged))
     write(connection, "decisions", [decisions_table(judged)])

@@ -3,22 +3,33 @@
 from dataclasses import replace
 from pathlib import Path
 
+from ratiocore.census.decisions import standing
+from ratiocore.census.edits import Decision
 from ratiocore.errors import InputError
+from ratiocore.names import NEXT
 from ratioflow.audit.store import slots
 from ratioflow.audit.store.runs import DATABASE
 from ratioflow.audit.store.staging import Slot, Staging
 from ratioflow.intake.config.document import Config
-from ratioflow.intake.database import literal
+from ratioflow.intake.database import Connection, literal
 from ratioflow.intake.load import periods
 from ratioflow.intake.load.basis import basis_of
 from ratioflow.intake.load.decisions import decided_periods, read_decisions
 from ratioflow.intake.load.next_period import add_next_period
 from ratioflow.intake.sources.extract import Period
-from ratioflow.tasks.loading import decide_on, load_extract, start_draft
+from ratioflow.tasks.loading import decide_on, judged_decisions, load_extract, start_draft
 from ratioflow.tasks.stage import stage
 
 PERIODS = Slot[list[Period]]("periods")
 BASIS = Slot[Period]("basis")  # by period: with the checksum of all that its run rests on
+
+
+def _standing(held: Staging, connection: Connection, period: str) -> list[Decision]:
+    config = replace(held.config, period=period)
+    to_come = {NEXT + column for column in config.settings.later_columns}
+    stated = read_decisions(config, held.scratch)
+    given = {place: d for place, d in stated.items() if d.column not in to_come}
+    return [*standing(judged_decisions(config, held.out, connection, given)).values()]
 
 
 @stage("ingest all periods")
@@ -35,11 +46,9 @@ def hold(held: Staging, files: list[Path], published: dict[str, list[int]]) -> N
                 raise InputError(
                     f"{place}: no record has this period. Write it as the extract does."
                 )
-        decisions = {
-            name: [*read_decisions(replace(config, period=name), held.scratch).values()]
-            for name in (names if config.settings.later_columns else [])
-        }
-        add_next_period(connection, config, extract, decisions)
+        if config.settings.later_columns:
+            decisions = {name: _standing(held, connection, name) for name in names}
+            add_next_period(connection, config, extract, decisions, held.scratch)
         held.put(PERIODS, periods.with_checksums(connection, config, found))
     held.put(slots.EXTRACT, extract)
 

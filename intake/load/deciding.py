@@ -1,6 +1,6 @@
 """Decisions and the loaded records: what each decided cell holds, and the new codes."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from math import nan
 from pathlib import Path
 
@@ -15,9 +15,12 @@ from ratioflow.intake.sources.extract import Extract
 
 
 def cells_found(
-    connection: Connection, id: str, decisions: Mapping[str, Decision]
+    connection: Connection, id: str, decisions: Mapping[str, Decision], among: str = "true"
 ) -> dict[str, Cell]:
-    """By the decisions' keys. One is left out if the records lack its id, or its column."""
+    """By the decisions' keys. One is left out if the records lack its id, or its column.
+
+    `among` is SQL for the records to look in.
+    """
     kinds = column_types(connection, "records")
     readable = {
         place: decision
@@ -29,7 +32,8 @@ def cells_found(
         return {}
     columns = [*dict.fromkeys([id, *(d.column for d in readable.values() if d.action != "drop")])]
     wanted = ", ".join(map(literal, {decision.id for decision in readable.values()}))
-    query = f"SELECT {', '.join(map(name, columns))} FROM records WHERE {name(id)} IN ({wanted})"
+    query = f"""SELECT {", ".join(map(name, columns))} FROM records
+        WHERE {name(id)} IN ({wanted}) AND {among}"""
     records = {
         row[0]: dict(zip(columns, row, strict=True)) for row in connection.execute(query).fetchall()
     }
@@ -37,20 +41,16 @@ def cells_found(
     return {place: nan if cell is None else cell for place, cell in cells.items()}
 
 
-def recode(
-    connection: Connection,
-    config: Config,
-    extract: Extract,
-    decisions: list[Decision],
-    scratch: Path,
-) -> None:
-    """Show the new codes in `records`, and the levels that follow from them."""
+def recoded_columns(
+    config: Config, extract: Extract, decisions: Iterable[Decision], scratch: Path
+) -> dict[str, str]:
+    """SQL over `records` for the columns that get new codes, and for the levels that follow."""
     id, new = name(config.settings.extract.id), dict[str, dict[str, str]]()
     for decision in decisions:
         if decision.action == "recode":
             new.setdefault(decision.column, {})[decision.id] = str(decision.value)
     if not new:
-        return
+        return {}
     columns = {}
     for column, codes in new.items():
         # A cast to ENUM is a hash lookup that, unlike a join, keeps the records in order.
@@ -67,6 +67,19 @@ def recode(
     block = digest(columns.get(c, name(c)) for c in extract.levels.values())
     columns[BLOCK] = f"""CASE WHEN try_cast({id} AS ENUM({recoded})) IS NULL
         THEN {BLOCK}::UBIGINT ELSE {block} END"""
+    return columns
+
+
+def recode(
+    connection: Connection,
+    config: Config,
+    extract: Extract,
+    decisions: list[Decision],
+    scratch: Path,
+) -> None:
+    """Show the new codes in `records`."""
+    if not (columns := recoded_columns(config, extract, decisions, scratch)):
+        return
     changed = ", ".join(f"{sql} AS {name(column)}" for column, sql in columns.items())
     connection.execute("ALTER VIEW records RENAME TO records_before_recoding")
     connection.execute(

@@ -188,6 +188,8 @@ def test_a_failed_period_is_named_rerun_and_then_followed(ratioflow, tmp_path):
     assert (ran.code, changes(ran)) == (0, ["unchanged", "unchanged", "revised"])
     assert folders(ran)[1] == mended
     assert sales(folders(ran), "born") == pytest.approx([600, 600 * JAN])
+    ran = ratioflow("run", config, "--period", "Dec 2025", "--json")
+    assert changes(ran) == ["unchanged", "revised"]
 
 
 @pytest.mark.parametrize(
