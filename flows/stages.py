@@ -39,7 +39,7 @@ def ingest(staging: Staging, files: list[Path], clock: Clock, parent: Path | Non
 def examine(staging: Staging, records: int, clock: Clock, records_before: int) -> None:
     delivery.check_size(staging.config, records, records_before)
     if _never_compiled():
-        say("  Compiling the numerical loops for this machine. Only the first run waits for it.")
+        say("  Compiling the numerical loops, for a minute or two. Only the first run does that.")
     with clock.stage("validate"):
         loading.validate(staging)
     with clock.stage("arrange"):

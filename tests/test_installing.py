@@ -5,6 +5,7 @@ import shutil
 import subprocess
 import sys
 import sysconfig
+import tomllib
 from pathlib import Path
 
 import pytest
@@ -48,3 +49,8 @@ def test_the_demo_runs_from_a_wheel_with_nothing_compiled(tmp_path):
     )
     assert "Compiling the numerical loops" in printed
     assert "is complete: 2,000 records" in printed
+
+
+def test_the_version_is_the_projects(ratioflow):
+    stated = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["version"]
+    assert ratioflow("--version").out == f"ratioflow {stated}\n"

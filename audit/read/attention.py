@@ -97,7 +97,7 @@ class _Gathering:
             text = f"{_have(number, 'reported value', *state)} wrong"
             if 0 < likely < number:
                 text += f" ({likely:,} more likely than not)"
-            advice = "Ask about them in the order of the calls."
+            advice = "Ask in the order of the calls."
             yield Concern(text, *weight, advice, "doubts", "review", {"kind": ANY_DOUBT})
 
     def suspects(self) -> Iterator[Concern]:
@@ -124,6 +124,8 @@ class _Gathering:
             weight = max(whole["unfilled"] for whole in self.wholes) / self.records
             text = f"{_have(number, 'gap', 'is', 'are')} unfilled, and missing from the totals"
             advice = "Add a predictor or a last_resort, or ask for the values."
+            if any(whole["status"] != "complete" for whole in self.wholes):
+                advice = "Mend the failed domains first: their gaps are not filled."
             yield Concern(text, weight, RECORDS, advice, "imputations", "unfilled")
 
     def rules(self) -> Iterator[Concern]:

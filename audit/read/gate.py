@@ -15,7 +15,7 @@ MOST_NAMED = 20
 
 def verdict_on(run: Run) -> Verdict:
     with run.connect() as connection:
-        return verdict_of(connection, run.settings.errors.max_effect)
+        return verdict_of(connection, run.settings)
 
 
 def _percent(share: float, above: float | None = None) -> str:
@@ -28,6 +28,8 @@ def _percent(share: float, above: float | None = None) -> str:
 def finding(verdict: Verdict) -> str:
     """A sentence on how far wrong values may move the totals. A run of format 1 has none."""
     limit = f"The limit is {_percent(verdict.limit)}."
+    if verdict.signed:
+        limit += f" For {some(verdict.signed)}, that is of the sum of the absolute values."
     if verdict.beyond:
         moved = some(f"{t} by {_percent(s, verdict.limit)}" for t, s in verdict.beyond.items())
         return f"Wrong values are expected to move the total of {moved}. {limit}"

@@ -44,7 +44,7 @@ class Subject:
 
     @cached_property
     def verdict(self) -> Verdict:
-        return verdict_of(self.connection, self.run.settings.errors.max_effect)
+        return verdict_of(self.connection, self.run.settings)
 
     @cached_property
     def columns(self) -> list[str]:

@@ -150,7 +150,7 @@ def _amounts(proposal: Proposal) -> Iterator[str]:
         yield (
             f"What is meant by the {count(sum(words.values()), 'unreadable value')} in "
             f"{_listed(unreadable)}? "
-            "Their domains fail. `ratioflow check` names the lines."
+            "A domain that has one fails. `ratioflow check` names the lines."
         )
 
 

@@ -97,8 +97,8 @@ def _balances(proposal: Proposal, document: Document) -> Iterator[str]:
 
 
 def _errors(proposal: Proposal, document: Document) -> Iterator[str]:
-    yield "\n# A reported value of a target that is likelier wrong than right, such as one keyed in"
-    yield "# the wrong unit, is replaced by its likeliest true value. The table `edits` keeps the"
-    yield "# original. With false, it stays in the totals and is only listed in `doubts`."
+    yield "\n# A reported value of a target that breaks a rule, or is very probably wrong, is"
+    yield "# replaced by its likeliest true value. The table `edits` keeps the original. With"
+    yield "# false, it stays in the totals and is only listed in `doubts`."
     yield "[errors]"
     yield from _pairs(document["errors"])

@@ -10,7 +10,7 @@ from ratiocore.wording import figure
 
 PARTS = {
     "log_prior": "records like that are {} times as common",
-    "log_reported": "it gives these very figures {} times as readily",
+    "log_reported": "the reported figures are {} times as likely to come from it",
     "log_true": "its true values are {} times as plausible for the domain, size and last period",
 }
 

@@ -95,7 +95,7 @@ def command(
         *(f"  {role}: {_names(names) or 'none'}" for role, names in roles.items()),
         *(f"  {target} from: {_names(by) or 'its median'}" for target, by in targets.items()),
         *(f"  {one}, in {one.share:.1%}" for one in proposal.sums if not one.short),
-        "  reported values that are likelier wrong than right will be corrected",
+        "  reported values that break a rule, or are very probably wrong, will be corrected",
     ]
     if asked:
         lines.append("The totals depend on your answers:")

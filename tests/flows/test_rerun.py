@@ -32,6 +32,7 @@ def partial(ratioflow, tmp_path):
 
 
 def test_a_rerun_mends_the_failed_domain_and_moves_nothing_else(ratioflow, partial, tmp_path):
+    assert "Mend the failed domains first" in (partial / "report.html").read_text()
     mended = thin()
     mended.loc[301:350, "sales"] /= 2
     mended.loc[301, "sales"] /= 1000
