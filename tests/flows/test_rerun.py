@@ -68,7 +68,6 @@ def test_a_rerun_mends_the_failed_domain_and_moves_nothing_else(ratioflow, parti
             RULES,
             "changed in 3:011.",
         ),
-        (thin(), RULES + '[thousands]\nwitnesses = ["employees"]', "in 3:011, 3:012, 3:021."),
         (thin().drop(150), RULES, "changed in 3:012."),
         (with_text(thin(), 399, "group", "011"), RULES, "changed in 3:02›011."),
         (thin(), RULES + '[[impute.override]]\ndomain = "2:01"\nfence = 2', "in 3:011, 3:012."),
@@ -84,6 +83,13 @@ def test_changes_elsewhere_are_refused_unless_asked(
     kept = [outside(run, "011", "012", "022") for run in (child, partial)]
     pd.testing.assert_frame_equal(*kept, check_exact=True)
     assert ratioflow("verify", child).code == 0
+
+
+def test_a_new_witness_or_last_period_is_a_change_everywhere(ratioflow, partial, tmp_path):
+    witness = {"rules": RULES + '[thousands]\nwitnesses = ["employees"]'}
+    for setting in witness, {"extract": 'previous = "census.csv"'}:
+        write_project(tmp_path, thin(), **setting)
+        assert "Settings changed in 3:011, 3:012, 3:021." in ratioflow("rerun", partial).err
 
 
 @pytest.mark.slow
