@@ -81,9 +81,9 @@ def _edited(
     earlier = before.drop_duplicates(id).dropna(subset=id)
     with warnings.catch_warnings(action="ignore"):  # its own run gives them as findings
         census = census_of(given, [id], _levels(records), plan, earlier, plan.extract.weight)
-    check_amounts(census, plan)
     rows = rows_with(given.ids([id]), [decision.id for decision in decisions])
     decided, _ = pipeline.prepare(census, plan, decisions, rows)
+    check_amounts(decided.census, plan)
     doubts = pipeline.doubt(decided).cells if pipeline.needs_doubts(plan) else None
     return pipeline.edit(decided, doubts).census
 
