@@ -140,6 +140,7 @@ def test_a_run_that_cannot_be_linked_to_is_not_published(ratioflow, tmp_path, mo
     assert not list(tmp_path.glob("runs/2*"))
 
 
+@pytest.mark.slow
 def test_two_configurations_in_one_folder_have_links_of_their_own(ratioflow, projects):
     project, runs = projects[1], projects[1] / "runs"
     approved, latest = (runs / "approved").resolve(), (runs / "latest").resolve()
@@ -166,6 +167,7 @@ def test_configurations_of_one_name_are_told_apart(ratioflow, projects):
     assert not (own / "runs" / "latest").exists()
 
 
+@pytest.mark.slow
 def test_a_renamed_configuration_keeps_its_links(ratioflow, tmp_path):
     ratioflow("run", config := write_project(tmp_path))
     run = ratioflow("run", config.rename(tmp_path / "2026.toml"), "--json").folder

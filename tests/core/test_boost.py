@@ -208,6 +208,7 @@ def test_intervals_cover_nine_values_in_ten_and_are_narrower_than_a_single_ratio
 
 
 @given(st.integers(0, 1000), st.integers(3, 150), st.sampled_from([2.0**-20, 2.0**30]))
+@pytest.mark.slow
 def test_neither_the_order_of_rows_nor_the_unit_matters(seed, n, unit):
     donors = wholesalers(n, seed)
     values, _ = fill(donors)

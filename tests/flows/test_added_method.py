@@ -42,6 +42,7 @@ def installed(tmp_path, monkeypatch):
     methods.cache_clear()
 
 
+@pytest.mark.slow
 def test_run_explain_simulate_and_the_report_work_with_it(ratioflow, installed, tmp_path):
     frame = census().assign(sales=lambda f: (500 + 2 * f.expenditure).where(f.sales.notna()))
     config = write_project(tmp_path / "project", frame, TARGET)

@@ -108,6 +108,7 @@ def test_a_business_that_never_reports_is_constructed_each_period(first):
     assert sales(folders(first), "never") == pytest.approx([8 * ratio for ratio in per_head])
 
 
+@pytest.mark.slow
 def test_months_without_a_year_run_in_the_stated_order(ratioflow, tmp_path):
     frame = table().replace({"Nov 2025": "11", "Dec 2025": "12", "Jan 2026": "1", "Feb 2026": "2"})
     ran = ratioflow("run", project(tmp_path, frame))

@@ -73,6 +73,7 @@ def test_a_rerun_mends_the_failed_domain_and_moves_nothing_else(ratioflow, parti
         (thin(), RULES + '[[impute.override]]\ndomain = "2:01"\nfence = 2', "in 3:011, 3:012."),
     ],
 )
+@pytest.mark.slow
 def test_changes_elsewhere_are_refused_unless_asked(
     ratioflow, partial, tmp_path, frame, rules, named
 ):
@@ -210,6 +211,7 @@ def test_prune_spares_last_period(ratioflow, tmp_path):
     assert ratioflow("prune", first.parent, "--keep", 1, "--json").json == {"deleted": []}
 
 
+@pytest.mark.slow
 def test_a_rerun_on_the_same_records_fits_nothing_again(ratioflow, tmp_path, monkeypatch):
     parent = ratioflow("run", write_project(tmp_path), "--json").folder
     monkeypatch.setattr(ratio, "fit_domains", None)  # any fit would fail its domain

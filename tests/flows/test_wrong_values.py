@@ -192,6 +192,7 @@ def test_a_file_that_ends_inside_a_number_holds_up_the_gate(ratioflow, tmp_path)
     assert exported == {"completed": 2, "domains": 2, "doubts": 0}
 
 
+@pytest.mark.slow
 def test_the_verdict_says_what_a_signed_targets_share_is_of(ratioflow, tmp_path):
     ran = ratioflow("run", write_project(tmp_path, rules=RULES + "signed = true\n"))
     assert "For salary, that is of the sum of the absolute values." in " ".join(ran.err.split())

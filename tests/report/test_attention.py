@@ -63,6 +63,7 @@ def test_there_are_ten_lines_worst_first_each_with_its_weight(amiss):
     assert corrected["weight"] == pytest.approx(5 * frame.sales[11] / 1000 / total)
 
 
+@pytest.mark.slow
 def test_each_line_leads_to_its_own_records_or_domains(amiss, opened):
     page = opened(amiss[0].folder / "report.html", "#?review.search=x&edits.operation=x")
     for line, look, expected in [

@@ -43,6 +43,7 @@ def test_the_summary_leads_with_the_verdict(wrong):
     assert "--table calls" in ran.json["next"]
 
 
+@pytest.mark.slow
 def test_the_report_leads_from_the_verdict_to_the_calls_and_the_plot(wrong, opened):
     page = opened(wrong[0].folder / "report.html")
     assert page.inner_text(".lead") == "The run is not ready to sign off."

@@ -45,6 +45,7 @@ def test_the_table_drills_down_sorts_and_searches(planted, opened):
     assert codes(page) == ["012", "011"]
 
 
+@pytest.mark.slow
 def test_a_review_item_leads_to_its_domain_and_back(planted, opened):
     page = opened(planted[0] / "report.html")
     page.select_option("#review-kind", "ratio far from its parent's")
@@ -212,6 +213,7 @@ def test_every_domain_of_a_run_with_every_feature_can_be_shown(ratioflow, opened
             assert page.inner_text("#domain-facts").startswith(target)
 
 
+@pytest.mark.slow
 def test_a_run_without_levels_or_gaps_has_a_report(ratioflow, opened, tmp_path):
     config = write_project(tmp_path, census().dropna(), levels="")
     page = opened(ratioflow("run", config, "--json").folder / "report.html")
@@ -219,6 +221,7 @@ def test_a_run_without_levels_or_gaps_has_a_report(ratioflow, opened, tmp_path):
     assert codes(page) == ["All businesses"]
 
 
+@pytest.mark.slow
 def test_a_damaged_earlier_run_does_not_stop_the_next(ratioflow, tmp_path):
     config = write_project(tmp_path)
     database = ratioflow("run", config, "--json").folder / "audit.duckdb"
