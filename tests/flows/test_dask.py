@@ -26,6 +26,7 @@ def cluster(server, tmp_path):
         yield made
 
 
+@pytest.mark.slow
 def test_dask_gives_the_same_bits_even_when_a_worker_is_lost(ratioflow, cluster, tmp_path):
     config, mark = write_project(tmp_path), str(tmp_path / "died")
 

@@ -202,6 +202,7 @@ def cut_once(port, after):
             end.close()
 
 
+@pytest.mark.slow
 def test_a_connection_lost_midway_is_tried_again_and_digits_are_kept(
     ratioflow, tmp_path, port, scheme, from_a_file
 ):

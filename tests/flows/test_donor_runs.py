@@ -5,6 +5,7 @@ import shutil
 import duckdb
 import numpy as np
 import pandas as pd
+import pytest
 
 import ratiocore
 from harness import RULES, census, query, write_project
@@ -13,6 +14,7 @@ DONOR_RULES = RULES.replace("[[impute]]", '[[impute]]\nmethod = "donor"')
 CELLS = "SELECT id, target, value, donor FROM imputations ORDER BY target, id"
 
 
+@pytest.mark.slow
 def test_a_run_names_its_donors_and_a_rerun_follows_them(ratioflow, tmp_path):
     frame = census()
     frame.loc[frame.group == "012", "salary"] = np.nan  # so it borrows from 011

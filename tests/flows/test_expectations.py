@@ -13,6 +13,7 @@ def run(ratioflow, folder, kind, kwargs, on_failure):
 
 
 @pytest.mark.parametrize(("on_failure", "code"), [("warn", 0), ("fail_domain", 3), ("fail_run", 2)])
+@pytest.mark.slow
 def test_on_failure_decides_what_happens(ratioflow, tmp_path, on_failure, code):
     kwargs = '{ column = "age", max_value = 200 }'
     ran = run(ratioflow, tmp_path, "expect_column_values_to_be_between", kwargs, on_failure)

@@ -147,6 +147,7 @@ def test_unchanged_periods_are_not_run_again_whatever_the_order_or_the_window(ra
     assert "no period 'Mar 2026'" in ratioflow("run", config, "--period", "Mar 2026").err
 
 
+@pytest.mark.slow
 def test_a_late_return_revises_only_the_periods_that_it_reaches(ratioflow, first, again):
     ran = ratioflow("run", project(again, table(never=(8, 880, _, _, _))), "--json")
     assert changes(ran) == ["revised"] * 4

@@ -86,6 +86,7 @@ def test_changes_elsewhere_are_refused_unless_asked(
     assert ratioflow("verify", child).code == 0
 
 
+@pytest.mark.slow
 def test_a_new_witness_or_last_period_is_a_change_everywhere(ratioflow, partial, tmp_path):
     witness = {"rules": RULES + '[thousands]\nwitnesses = ["employees"]'}
     for setting in witness, {"extract": 'previous = "census.csv"'}:
@@ -166,6 +167,7 @@ def test_after_an_exception_in_a_fit_the_rerun_equals_a_clean_run(ratioflow, tmp
 @pytest.mark.parametrize(
     ("error", "code", "calls"), [(OSError(errno.ESTALE, "stale"), 0, 7), (KeyError("x"), 1, 6)]
 )
+@pytest.mark.slow
 def test_only_transient_errors_are_retried(ratioflow, tmp_path, monkeypatch, error, code, calls):
     real, made = pipeline.exclude, []
 

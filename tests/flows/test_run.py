@@ -180,6 +180,7 @@ def test_an_extract_without_levels_or_gaps_completes(ratioflow, tmp_path):
 
 
 @pytest.mark.parametrize("export", [None, [], ["--sdmx"]])
+@pytest.mark.slow
 def test_last_period_may_be_a_run_whose_imputed_values_are_not_used(
     ratioflow, ran, tmp_path, export
 ):

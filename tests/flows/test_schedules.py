@@ -156,6 +156,7 @@ def test_an_old_extract_fails_the_scheduled_run_and_status_says_so(ratioflow, tm
     )
 
 
+@pytest.mark.slow
 def test_a_scheduled_run_waits_for_a_delivery_in_progress(server, tmp_path):
     config = write_project(tmp_path, census()[:100], extract='settle = "1.5s"')
 

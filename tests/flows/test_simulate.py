@@ -29,6 +29,7 @@ def same_bits(ran, other):
         ("pannekoek", "pannekoek_table_3", 2 * 2 * 4, "Table 4"),
     ],
 )
+@pytest.mark.slow
 def test_each_protocol_writes_its_tables_and_report(
     ratioflow, tmp_path, protocol, name, rows, heading
 ):

@@ -117,6 +117,7 @@ def test_every_jump_marks_its_record_on_a_plot_of_its_target(survey, opened):
     assert sorted(shown) == sorted(map(list, items.itertuples(index=False)))
 
 
+@pytest.mark.slow
 def test_a_weighted_total_does_not_pass_its_imputation_error_for_the_whole(survey, opened):
     page = opened(survey / "report.html")
     whole = query(survey, "FROM domains WHERE level = 'all' AND target = 'turnover'").iloc[0]
