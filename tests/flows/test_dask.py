@@ -9,6 +9,8 @@ from distributed import LocalCluster
 
 from harness import query, write_project
 
+pytestmark = pytest.mark.slow
+
 CELLS = "SELECT * EXCLUDE (run_id) FROM imputations"
 
 
@@ -26,7 +28,6 @@ def cluster(server, tmp_path):
         yield made
 
 
-@pytest.mark.slow
 def test_dask_gives_the_same_bits_even_when_a_worker_is_lost(ratioflow, cluster, tmp_path):
     config, mark = write_project(tmp_path), str(tmp_path / "died")
 
@@ -51,7 +52,6 @@ def test_dask_gives_the_same_bits_even_when_a_worker_is_lost(ratioflow, cluster,
     same_bits(on_dask, ratioflow("run", config, "--json").folder)
 
 
-@pytest.mark.slow
 def test_a_local_cluster_gives_the_same_bits(ratioflow, tmp_path):
     config = write_project(tmp_path)
     same_bits(

@@ -9,6 +9,8 @@ import pytest
 
 from harness import census, query, write_project
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def survey(ratioflow, tmp_path_factory):
@@ -36,7 +38,6 @@ def focused(page):
     return page.evaluate("document.activeElement.textContent")
 
 
-@pytest.mark.slow
 def test_the_address_holds_the_view_through_reload_back_and_a_colleague(scattered, opened):
     file = scattered[0] / "report.html"
     page = opened(file)
@@ -72,7 +73,6 @@ def test_the_address_holds_the_view_through_reload_back_and_a_colleague(scattere
     assert page.evaluate("scrollY") == scrolled
 
 
-@pytest.mark.slow
 def test_an_address_that_fits_nothing_says_so(scattered, opened):
     view = "#x?review.kind=none&review.sort=99&review.page=1e9&domains.domain=x&domains.sort=x"
     page = opened(scattered[0] / "report.html", view)
@@ -80,7 +80,6 @@ def test_an_address_that_fits_nothing_says_so(scattered, opened):
     assert page.inner_text("#domain-title") == "All businesses"
 
 
-@pytest.mark.slow
 def test_unfilled_records_are_listed(scattered, opened):
     run, frame = scattered
     page = opened(run / "report.html")
@@ -91,7 +90,6 @@ def test_unfilled_records_are_listed(scattered, opened):
     assert "is not on these plots, as it has no sales" in page.inner_text("#record")
 
 
-@pytest.mark.slow
 def test_show_more_moves_the_keyboard_to_the_first_new_row(scattered, opened):
     page = opened(scattered[0] / "report.html", "#domains?domains.level=3")
     page.press("#tree-more", "Enter")
@@ -101,7 +99,6 @@ def test_show_more_moves_the_keyboard_to_the_first_new_row(scattered, opened):
     assert (focused(page).strip(), page.inner_text("#domain-title")) == (f"3:{code}",) * 2
 
 
-@pytest.mark.slow
 def test_every_jump_marks_its_record_on_a_plot_of_its_target(survey, opened):
     page = opened(survey / "report.html", "#review-list?review.rows=-1")
     shown = page.locator("#review-list td.record a").evaluate_all("""(all) => all.map((link) => {
@@ -117,7 +114,6 @@ def test_every_jump_marks_its_record_on_a_plot_of_its_target(survey, opened):
     assert sorted(shown) == sorted(map(list, items.itertuples(index=False)))
 
 
-@pytest.mark.slow
 def test_a_weighted_total_does_not_pass_its_imputation_error_for_the_whole(survey, opened):
     page = opened(survey / "report.html")
     whole = query(survey, "FROM domains WHERE level = 'all' AND target = 'turnover'").iloc[0]
@@ -131,7 +127,6 @@ def test_a_weighted_total_does_not_pass_its_imputation_error_for_the_whole(surve
     )
 
 
-@pytest.mark.slow
 def test_nothing_is_cut_off_or_stacked_at_768_pixels(scattered, survey, opened):
     for run, view in ((scattered[0], "#domains?domains.level=3"), (survey, "")):
         page = opened(run / "report.html", view)
@@ -142,7 +137,6 @@ def test_nothing_is_cut_off_or_stacked_at_768_pixels(scattered, survey, opened):
         assert set(page.eval_on_selector_all("#tree b, td.domain a", lines)) == {1}
 
 
-@pytest.mark.slow
 def test_a_printout_is_marked_and_says_that_it_is_filtered(scattered, opened):
     page = opened(scattered[0] / "report.html")
     page.emulate_media(media="print")
@@ -154,7 +148,6 @@ def test_a_printout_is_marked_and_says_that_it_is_filtered(scattered, opened):
     assert "Filtered. Search: 011" in page.inner_text("#domains")
 
 
-@pytest.mark.slow
 def test_a_simulation_opens_with_its_recommendation(ratioflow, opened, tmp_path):
     arguments = ["--methods", "ratio", "--repeats", 2, "--json"]
     study = ratioflow("simulate", write_project(tmp_path), *arguments).folder
